@@ -1,8 +1,17 @@
 // Vulkan. The recorder is an implicit layer, on a search path that only the recorded program gets. Unlike VK_LAYER_PATH
 // and VK_INSTANCE_LAYERS, that hides none of the user's layers with any loader, and puts us above them.
+#include "backends/vulkan.h"
+
 #include "backends/backend.h"
 
 #include <stdlib.h>
+
+bool vulkan_choose_timing(const char *mode)
+{
+    if (mode && strcmp(mode, "commands") != 0 && strcmp(mode, "batches") != 0)
+        return fail("--vulkan-timing takes commands or batches, not '%s'.", mode);
+    return environment_set("GPULINE_VULKAN_TIMING", mode ? mode : "commands");
+}
 
 static void not_ready(struct diagnosis *diagnosis, const char *cause, const char *remedy)
 {

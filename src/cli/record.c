@@ -1,5 +1,6 @@
 #include "backends/cuda.h"
 #include "backends/rocm.h"
+#include "backends/vulkan.h"
 #include "cli/capture_options.h"
 #include "cli/progress.h"
 #include "cli/record_counters.h"
@@ -25,6 +26,7 @@ static const struct option_spec options[] = {
     {"spool-limit", 0, "SIZE", "the most that may wait per process; past it, records are dropped and counted"},
     {"pytorch", 0, NULL, "name each kernel's PyTorch operator, with no change to the script"},
     {"system-time", 0, NULL, "split each API call into its own time, and time in the kernel driver or asleep"},
+    {"vulkan-timing", 0, "MODE", "time Vulkan's commands one by one (the default), or only batches, which costs less"},
     CAPTURE_OPTIONS,
     RECORD_COUNTER_OPTIONS,
     {0},
@@ -181,7 +183,8 @@ static int start(const struct arguments *arguments, const struct recording_optio
 static int check_and_start(const struct arguments *arguments, struct recording_options *settings)
 {
     if (!option_size(arguments, "spool-limit", &settings->spool_limit) ||
-        !capture_options_read(arguments, &settings->capture))
+        !capture_options_read(arguments, &settings->capture) ||
+        !vulkan_choose_timing(option_value(arguments, "vulkan-timing")))
         return usage_failure(arguments);
     if (option_given(arguments, "spool-limit") && settings->spool_limit < SPOOL_LIMIT_MIN) {
         error_set("--spool-limit must be at least 256K");

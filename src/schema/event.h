@@ -106,6 +106,7 @@ enum event_flag {
     FLAG_GRID_IN_ITEMS = 1 << 7, // the grid counts work-items; with no block, the run time chose one
     FLAG_FREE = 1 << 8,          // an allocation event that gives memory back
     FLAG_REAL_VALUE = 1 << 9,    // VALUE holds a double's bits
+    FLAG_UNTIMED = 1 << 10,      // with FLAG_BAD_TIME: it ran, but gpuline could not time it. The back end says why.
     FLAG_CUT = 1 << 12,          // crosses the edge of a capture: only the part inside is here, and its work may not be
 };
 
@@ -138,6 +139,8 @@ enum flow_step {
 #define FRAME_CUT 1
 // The capture stopped because a frame ended, so its last frame is whole.
 #define WINDOW_ENDS_FRAME 1
+// In a device range's DETAIL: it is one submitted batch, and not a label that the program wrote.
+#define DEVICE_RANGE_BATCH 1
 
 static inline int64_t copy_detail(enum copy_direction direction, enum memory_kind from, enum memory_kind to)
 {

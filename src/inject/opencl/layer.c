@@ -45,3 +45,11 @@ ENTRY_POINT cl_int clInitLayer(cl_uint target_size, const cl_icd_dispatch *targe
     *table_out = &wrappers.named;
     return CL_SUCCESS;
 }
+
+// Khronos's loader 3.1 takes only layers that have this. No property is defined yet.
+ENTRY_POINT cl_int clInitLayerWithProperties(cl_uint target_size, const cl_icd_dispatch *target, cl_uint *size_out,
+                                             const cl_icd_dispatch **table_out, const void *properties)
+{
+    (void)properties;
+    return clInitLayer(target_size, target, size_out, table_out);
+}

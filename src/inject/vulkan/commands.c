@@ -121,7 +121,7 @@ void vulkan_commands_end(struct vulkan_device *device)
 void vulkan_commands_begun(VkCommandBuffer buffer, const VkCommandBufferBeginInfo *info)
 {
     struct commands *commands = vulkan_commands_find(vulkan_device_of(buffer), buffer);
-    if (!commands)
+    if (!commands || !commands->device->times_commands)
         return;
     commands->script = vulkan_script_renew(commands->device, commands->script);
     if (!commands->script) {
@@ -132,7 +132,6 @@ void vulkan_commands_begun(VkCommandBuffer buffer, const VkCommandBufferBeginInf
     bool in_pass = commands->secondary && (info->flags & VK_COMMAND_BUFFER_USAGE_RENDER_PASS_CONTINUE_BIT);
     commands->script->simultaneous = simultaneous;
     commands->now = (struct recording_state){
-        .left_out = (info->flags & VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT) && !recorder_is_on(),
         // The host cannot reset a query between two executions.
         .timed = commands->timing == TIMING_ON_DEVICE || (commands->timing == TIMING_ON_HOST && !simultaneous),
         // Nor can the device, inside a render pass.

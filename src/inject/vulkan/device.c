@@ -70,6 +70,8 @@ struct vulkan_device *vulkan_device_new(const struct owner *instance, VkPhysical
                                                                           .flags = wanted[i].flags,
                                                                           .last_correlation = VALUE_NULL};
     instance->below.vkGetPhysicalDeviceMemoryProperties(physical, &device->memory);
+    const char *mode = getenv("GPULINE_VULKAN_TIMING");
+    device->times_commands = !mode || strcmp(mode, "batches") != 0;
     choose_timing(device, instance, physical, request);
     return device;
 }
@@ -139,6 +141,7 @@ static uint32_t define_device(const struct vulkan_device *device, const struct o
         arg_integer("max_threads_per_block", given.limits.maxComputeWorkGroupInvocations),
         arg_real("timestamp_period_ns", given.limits.timestampPeriod),
         arg_text("clock", device->can_calibrate ? "calibrated" : "bounded"),
+        arg_text("timing", device->times_commands ? "commands" : "batches"),
     };
     int64_t index = index_in_instance(instance, physical);
     uint64_t address[2];

@@ -72,6 +72,7 @@ struct vulkan_device {
     VkPhysicalDeviceMemoryProperties memory;
     enum timing timing[FAMILIES_MAX];
     bool can_calibrate;
+    bool times_commands; // or else only batches
 
     // Under the objects' lock.
     struct handle_map objects[OBJECT_KIND_COUNT], command_buffers;

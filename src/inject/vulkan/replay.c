@@ -64,7 +64,7 @@ static void record(struct replay *replay, struct event *event, uint64_t start_ns
         return;
     event_set(event, COL_TRACK, vulkan_queue_track(replay->queue));
     if (start_ns == DEVICE_TIME_NONE || end_ns == DEVICE_TIME_NONE) {
-        event_add_flags(event, FLAG_BAD_TIME);
+        event_add_flags(event, FLAG_BAD_TIME | FLAG_UNTIMED);
         recorder_event(event, replay->submission->entry_ticks, replay->submission->entry_ticks);
         replay->untimed++;
         return;
@@ -206,8 +206,10 @@ static void record_batch(struct replay *replay)
     if (submission->probe)
         read_batch_times(replay, now_ns);
     struct event event;
-    begin_event(&event, EVENT_DEVICE_RANGE, submission->name ? submission->name : recorder_name("Submission"),
-                submission->correlation);
+    begin_event(&event, device->times_commands ? EVENT_DEVICE_RANGE : EVENT_GRAPH,
+                submission->name ? submission->name : recorder_name("Submission"), submission->correlation);
+    if (device->times_commands)
+        event_set(&event, COL_DETAIL, DEVICE_RANGE_BATCH);
     record(replay, &event, replay->times.start, replay->times.end);
     if (!submission->probe || submission->silent)
         return;

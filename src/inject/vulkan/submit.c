@@ -56,15 +56,17 @@ static bool take_scripts(struct vulkan_device *device, struct submission *submis
     for (uint32_t i = 0; i < list.count; i++) {
         const struct commands *commands =
             vulkan_commands_find(device, list.has_infos ? list.infos[i].commandBuffer : list.handles[i]);
-        if (!commands || !commands->script)
+        if (!commands)
+            continue;
+        submission->name = submission->name ? submission->name : commands->name;
+        *is_protected |= commands->is_protected;
+        if (!commands->script)
             continue;
         commands->script->references++;
         submission->buffers[i].script = commands->script;
-        submission->name = submission->name ? submission->name : commands->name;
         submission->overwrites |= commands->script->overwrites;
         submission->follows_gap |= commands->now.left_out;
         stamps |= commands->script->slot_count > 0;
-        *is_protected |= commands->is_protected;
     }
     return stamps;
 }

@@ -35,7 +35,7 @@ ENTRY_POINTS = {
         "vkNegotiateLoaderLayerInterfaceVersion",
     },
     "libgpuline-ioctl.so": {"gpuline_ioctl_hook", "ioctl"},
-    "libgpuline-match.so": {"gpuline_kernel_matches"},
+    "libgpuline-match.so": {"gpuline_kernel_matches", "gpuline_marker_matches"},
     "libgpuline-opencl-probe.so": {"__asan_default_options", "dlsym"},
     "libgpuline-rocm.so": {"rocprofiler_configure"},
 }

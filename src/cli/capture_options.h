@@ -15,9 +15,9 @@
     {"start-paused", 0, NULL, "wait for gpuline_start(), cudaProfilerStart() or gpuline control"}, \
     {"capture-range", 0, "NAME", "capture while a range of this name is open"}, \
     {"schedule", 0, "PLAN", "capture chosen frames, as in skip=10,wait=5,active=3,repeat=2"}, \
-    {"frame-marker", 0, "NAME", "a range or mark of this name begins each frame"}, \
+    {"frame-marker", 0, "NAME", "a range, mark or API call of this name begins each frame"}, \
     {"ring", 0, "SIZE", "keep only the newest events, as many as fit in this much spool"}, \
-    {"save-when", 0, "NAME>TIME", "save the moments around each frame or named range that takes longer; may repeat"}, \
+    {"save-when", 0, "NAME>TIME", "save the moments around each frame, range or API call that takes longer; may repeat"}, \
     {"save-margin", 0, "TIME", "how much to save on each side. Default: 1s, or twice the event's length"}, \
     {"max-files", 0, "N", "the most captures (default 100), or saves by --save-when (default 10)"}
 // clang-format on

@@ -137,6 +137,8 @@ enum flow_step {
 
 // The frame ends only because the recording or a capture did.
 #define FRAME_CUT 1
+// An API call that matched `record --frame-marker` began it. It is no frame if a range or a mark matched too.
+#define FRAME_AT_CALL 2
 // The capture stopped because a frame ended, so its last frame is whole.
 #define WINDOW_ENDS_FRAME 1
 // In a device range's DETAIL: it is one submitted batch, and not a label that the program wrote.

@@ -29,9 +29,9 @@ enum watch_role {
     WATCH_SLOW,
 };
 
-// A marker's name that the user gave a meaning.
+// A marker's or a call's name that the user gave a meaning.
 struct watch {
-    char pattern[WATCH_PATTERN_SIZE]; // * and ? are wild
+    char pattern[WATCH_PATTERN_SIZE]; // see model/marker_pattern.h
     uint32_t role;
     int64_t limit_ns; // of WATCH_SLOW
 };
@@ -89,6 +89,10 @@ struct capture_control {
 
     _Atomic uint64_t edges[2 * CAPTURES_MAX];
     _Atomic uint8_t ends_frame[CAPTURES_MAX]; // set before the schedule stops that capture
+
+    _Atomic uint32_t watches_met;      // a bit for each that a marker has matched, so that calls no longer stand in
+    _Atomic bool counts_calls;         // `frames_begun` counts calls
+    _Atomic uint8_t captures_at_calls; // made by the schedule before a marker took the calls' place
 };
 
 static inline uint32_t gate_edges(uint32_t gate)

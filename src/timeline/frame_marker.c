@@ -1,8 +1,8 @@
 #include "timeline/frame_marker.h"
 
 #include "base/nearest.h"
+#include "model/marker_pattern.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 
 #define NAMES_LISTED 6
@@ -16,7 +16,7 @@ enum verdict {
 
 static bool text_matches(struct bytes text, const char *pattern)
 {
-    return bytes_are(text, pattern) || fnmatch(pattern, (const char *)text.data, 0) == 0;
+    return marker_pattern_matches(pattern, (const char *)text.data);
 }
 
 bool frame_marker_matches(struct frame_marker *marker, uint32_t name)

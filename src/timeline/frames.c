@@ -9,6 +9,7 @@
 enum point {
     POINT_WINDOW_OPENS,
     POINT_FRAME,
+    POINT_FRAME_AT_CALL,
     POINT_WINDOW_CLOSES,
 };
 
@@ -29,17 +30,18 @@ struct sweep {
     struct sorter *points, *frames;
     struct process_state *processes; // the windows of entry 0 hold for all
     struct buffer record;
+    bool has_marked_frames; // so that those at calls are none
 };
 
-static bool add_beginning(struct sweep *sweep, struct frame frame, struct bytes args)
+static bool add_beginning(struct sweep *sweep, enum point point, struct frame frame, struct bytes args)
 {
+    sweep->has_marked_frames |= point == POINT_FRAME;
     frame.process = sweep->catalog->tracks.items[frame.track].process;
     sweep->record.size = 0;
     buffer_append(&sweep->record, &frame, sizeof frame);
     buffer_append(&sweep->record, args.data, args.size);
-    return !sweep->record.failed &&
-           sorter_add(sweep->points, (struct sort_key){frame.start_ns, POINT_FRAME, frame.index}, sweep->record.data,
-                      sweep->record.size);
+    return !sweep->record.failed && sorter_add(sweep->points, (struct sort_key){frame.start_ns, point, frame.index},
+                                               sweep->record.data, sweep->record.size);
 }
 
 static bool add_stored_frames(void *sweep, const struct batch *batch)
@@ -55,7 +57,8 @@ static bool add_stored_frames(void *sweep, const struct batch *batch)
                               .track = (uint32_t)event_get(&event, COL_TRACK),
                               .name = (uint32_t)event_get(&event, COL_NAME),
                               .cut = event_get(&event, COL_DETAIL) == FRAME_CUT};
-        if (!(flags & FLAG_BAD_TIME) && !add_beginning(sweep, frame, event.args))
+        enum point point = event_get(&event, COL_DETAIL) == FRAME_AT_CALL ? POINT_FRAME_AT_CALL : POINT_FRAME;
+        if (!(flags & FLAG_BAD_TIME) && !add_beginning(sweep, point, frame, event.args))
             return false;
     }
     return true;
@@ -71,7 +74,7 @@ static bool add_marked_frames(void *context, const struct batch *batch)
                               .track = (uint32_t)batch->column[COL_TRACK][row],
                               .name = (uint32_t)batch->column[COL_NAME][row]};
         if (!(batch->column[COL_FLAGS][row] & FLAG_BAD_TIME) && frame_marker_matches(&sweep->marker, frame.name) &&
-            !add_beginning(sweep, frame, (struct bytes){NULL, 0}))
+            !add_beginning(sweep, POINT_FRAME, frame, (struct bytes){NULL, 0}))
             return false;
     }
     return true;
@@ -156,6 +159,8 @@ static bool pass_point(struct sweep *sweep, const struct sort_record *point)
 {
     if (point->key.second == POINT_FRAME)
         return begin_frame(sweep, point);
+    if (point->key.second == POINT_FRAME_AT_CALL)
+        return sweep->has_marked_frames || begin_frame(sweep, point);
     if (point->key.second == POINT_WINDOW_CLOSES)
         return close_window(sweep, (size_t)point->key.third, point->key.first,
                             *(const int64_t *)point->payload != WINDOW_ENDS_FRAME);

@@ -94,7 +94,7 @@ static void follow_schedule(const struct schedule *schedule, int64_t frame)
         capture_start();
 }
 
-static void record_frame(int64_t frame, uint64_t ticks)
+static void record_frame(int64_t frame, uint64_t ticks, bool at_call)
 {
     static _Atomic uint64_t name_cache;
     uint64_t name = atomic_load_explicit(&name_cache, memory_order_relaxed);
@@ -104,18 +104,44 @@ static void record_frame(int64_t frame, uint64_t ticks)
     event_begin(&event, EVENT_FRAME);
     event_set(&event, COL_NAME, (uint32_t)name);
     event_set(&event, COL_VALUE, frame);
+    if (at_call)
+        event_set(&event, COL_DETAIL, FRAME_AT_CALL);
     recorder_event(&event, ticks, ticks);
 }
 
-void capture_begin_frame(void)
+// When a marker matches after all, the calls were no frames: the count and the schedule start again.
+static void note_frame_source(bool at_call)
+{
+    static _Atomic bool process_counts_calls;
+    struct capture_control *capture = &recorder_control->capture;
+    if (at_call) {
+        atomic_store_explicit(&process_counts_calls, true, memory_order_relaxed);
+        atomic_store_explicit(&capture->counts_calls, true, memory_order_relaxed);
+        return;
+    }
+    if (atomic_load(&process_counts_calls) && atomic_exchange(&process_counts_calls, false)) {
+        atomic_store(&recorder_process->frames, 0);
+        atomic_store(&recorder_process->frame_ticks, 0);
+    }
+    if (!atomic_load(&capture->counts_calls) || !atomic_exchange(&capture->counts_calls, false))
+        return;
+    atomic_store(&capture->frames_begun, 0);
+    if (capture->rules.schedule.active > 0) {
+        capture_stop();
+        atomic_store(&capture->captures_at_calls, (uint8_t)(capture_edges(capture) / 2));
+    }
+}
+
+void capture_begin_frame(bool at_call)
 {
     const struct capture_rules *rules = &recorder_control->capture.rules;
+    note_frame_source(at_call);
     int64_t frame = atomic_fetch_add_explicit(&recorder_process->frames, 1, memory_order_relaxed);
     if (is_first_at(frame) && rules->schedule.active > 0 && rules->schedule.wait >= 0)
         follow_schedule(&rules->schedule, frame);
     uint64_t ticks = recorder_is_on() ? recorder_ticks() : 0;
     if (ticks)
-        record_frame(frame, ticks);
+        record_frame(frame, ticks, at_call);
     uint64_t began_ticks = rules->frame_limit_ns ? atomic_exchange(&recorder_process->frame_ticks, ticks) : 0;
     if (began_ticks && ticks)
         capture_save_if_slow(began_ticks, ticks, rules->frame_limit_ns);
@@ -128,5 +154,5 @@ void recorder_frame(void)
     for (uint32_t i = 0; i < rules->watch_count && i < WATCHES_MAX; i++)
         if (rules->watches[i].role == WATCH_FRAME)
             return;
-    capture_begin_frame();
+    capture_begin_frame(false);
 }

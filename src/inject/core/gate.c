@@ -84,16 +84,27 @@ static bool markers_are_on(void)
     return recorder_is_on() && !recorder_control->capture.rules.mutes_markers;
 }
 
-static __attribute__((noinline)) bool judge_span(uint32_t scope, uint32_t name)
+static bool begin_span(uint32_t scope, bool is_wanted)
 {
-    if (scope != SCOPE_CALL && (gate_now() & GATE_WATCHING))
-        watches_begin_range(scope, name);
-    bool is_wanted = scope == SCOPE_CALL || (name != NAME_IGNORED && markers_are_on());
     is_wanted = is_wanted && declare_skipped(scope);
     if (!is_wanted)
         ++*count_of(scope, true);
     note_more(scope);
     return is_wanted;
+}
+
+static __attribute__((noinline)) bool judge_span(uint32_t scope, uint32_t name)
+{
+    if (gate_now() & GATE_WATCHING)
+        watches_begin_range(scope, name);
+    return begin_span(scope, name != NAME_IGNORED && markers_are_on());
+}
+
+bool gate_admits_call(const char *name, _Atomic uint8_t *watches)
+{
+    if (gate_now() & GATE_WATCHING)
+        watches_begin_call(name, watches);
+    return begin_span(SCOPE_CALL, recorder_is_on());
 }
 
 bool gate_admits_span(uint32_t scope, uint32_t name)
@@ -107,7 +118,7 @@ bool gate_admits_span(uint32_t scope, uint32_t name)
 
 bool recorder_call_is_skipped(void)
 {
-    return *gate_count(SCOPE_CALL) != 0;
+    return !is_zero(*gate_count(SCOPE_CALL));
 }
 
 static void remember_skipped(int64_t correlation)
@@ -123,7 +134,13 @@ static void remember_skipped(int64_t correlation)
 
 bool gate_admits_call_end(int64_t correlation)
 {
-    bool was_skipped = gate_skips_call_end();
+    uint32_t *count = gate_count(SCOPE_CALL);
+    bool was_skipped = !is_zero(*count);
+    *count -= was_skipped;
+    if (*count >= SKIPPED_AND_MORE) {
+        watches_end_range(SCOPE_CALL);
+        note_more(SCOPE_CALL);
+    }
     if (was_skipped && correlation != VALUE_NULL)
         remember_skipped(correlation);
     return !was_skipped;

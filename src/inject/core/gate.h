@@ -7,6 +7,7 @@
 #define INJECT_CORE_GATE_H
 
 #include "inject/core/writer.h"
+#include "schema/event.h"
 
 // The name of a range that is skipped unseen.
 #define NAME_IGNORED (UINT32_MAX - 1)
@@ -14,16 +15,21 @@
 // In a count of skipped spans: it is not the whole story, since a watched range or a second domain is open.
 #define SKIPPED_AND_MORE (1U << 31)
 #define PLAIN_SLOTS 256
+// A call site keeps a bit for each watch that it matches, and this one once it has been looked at.
+#define CALL_LOOKED_AT (1U << WATCHES_MAX)
+_Static_assert(CALL_LOOKED_AT <= UINT8_MAX, "a call site has one byte for them");
 
 // Names that no watch matches, and that are already on the list of ranges seen. Each is at its id, modulo the size.
 extern INTERNAL _Atomic uint32_t gate_plain_names[PLAIN_SLOTS];
 
-// The cases that the inline functions leave. Each of the first two says whether to write the record.
+// The cases that the inline functions leave. Each of the first three says whether to write the record.
 INTERNAL bool gate_admits_span(uint32_t scope, uint32_t name);
+INTERNAL bool gate_admits_call(const char *name, _Atomic uint8_t *watches);
 INTERNAL bool gate_admits_call_end(int64_t correlation);
 // Writes the record itself, if one is due, since the capture may have to stop after it.
 INTERNAL void gate_end_range(uint32_t scope);
 INTERNAL bool gate_ignores_name(const char *text);
+INTERNAL void watches_expect_call(const char *name, _Atomic uint8_t *known);
 
 HOT uint32_t gate_now(void)
 {
@@ -40,14 +46,43 @@ HOT bool gate_counts_alone(uint32_t scope, uint32_t count)
     return count < SKIPPED_AND_MORE && (scope < SCOPE_FIRST_DOMAIN || scope == recorder_thread.skipped_domain);
 }
 
+HOT bool gate_watches_call(uint32_t gate, const _Atomic uint8_t *watches)
+{
+    return (gate & GATE_WATCHING) && atomic_load_explicit(watches, memory_order_relaxed) != CALL_LOOKED_AT;
+}
+
+HOT bool gate_ignores_call(const _Atomic uint8_t *watches)
+{
+    uint32_t gate = gate_now();
+    return UNLIKELY(gate & GATE_PAUSED) && !gate_watches_call(gate, watches);
+}
+
+HOT void gate_expect_call(const char *name, _Atomic uint8_t *watches)
+{
+    if (UNLIKELY(gate_watches_call(gate_now(), watches)))
+        watches_expect_call(name, watches);
+}
+
+HOT bool gate_skips_call_to(const char *name, _Atomic uint8_t *watches)
+{
+    uint32_t gate = gate_now(), *count = gate_count(SCOPE_CALL);
+    if (!UNLIKELY((gate & (GATE_PAUSED | GATE_WATCHING)) | *count))
+        return false;
+    if (!gate_watches_call(gate, watches) && *count < SKIPPED_AND_MORE) {
+        if (gate & GATE_PAUSED) {
+            ++*count;
+            return true;
+        }
+        if (!*count)
+            return false;
+    }
+    return !gate_admits_call(name, watches);
+}
+
 HOT bool gate_skips_call(void)
 {
-    uint32_t *count = gate_count(SCOPE_CALL);
-    if (UNLIKELY(gate_now() & GATE_PAUSED)) {
-        ++*count;
-        return true;
-    }
-    return UNLIKELY(*count) && !gate_admits_span(SCOPE_CALL, 0);
+    static _Atomic uint8_t plain = CALL_LOOKED_AT;
+    return gate_skips_call_to(NULL, &plain);
 }
 
 HOT bool gate_skips_call_end(void)
@@ -55,6 +90,8 @@ HOT bool gate_skips_call_end(void)
     uint32_t *count = gate_count(SCOPE_CALL);
     if (!UNLIKELY(*count))
         return false;
+    if (*count >= SKIPPED_AND_MORE)
+        return !gate_admits_call_end(VALUE_NULL);
     --*count;
     return true;
 }

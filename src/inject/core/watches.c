@@ -1,5 +1,8 @@
-// Markers whose names the user gave a meaning: they hold a capture on, begin a frame, or ask for a save when slow.
-// A name is matched once, when it is interned, so a registered string costs the same as any other.
+// Markers and calls whose names the user gave a meaning: they hold a capture on, begin a frame, or ask for a save when
+// slow. A name is matched once, when it is interned, so a registered string costs the same as any other.
+//
+// As in a report, a call stands in only where no marker has the name. We cannot look ahead, so calls count until the
+// first such marker comes.
 #include "inject/core/capture.h"
 
 #define MATCH_SLOTS 4096
@@ -12,7 +15,8 @@
 _Atomic uint32_t gate_plain_names[PLAIN_SLOTS];
 static _Atomic uint64_t matches[MATCH_SLOTS]; // name|a bit for each watch that it matches
 static _Atomic uintptr_t texts_seen[SEEN_SLOTS];
-static bool first_bytes[256]; // that a watched name can start with
+static bool first_bytes[256];                    // that a watched name can start with
+static _Atomic uint64_t mark_ticks[WATCHES_MAX]; // of the last mark that matched each
 
 static _Thread_local struct {
     struct watched_range {
@@ -22,46 +26,18 @@ static _Thread_local struct {
     } ranges[NESTED_MAX];
     uint32_t looks;
     int32_t looks_to_skip;
+    bool call_was_expected; // the next call's frame has begun already
 } own __attribute__((tls_model("initial-exec")));
 
-// fnmatch() depends on the locale. `size` may be SIZE_MAX, for text that ends with a NUL.
-HOT bool pattern_matches(const char *pattern, const char *text, size_t size)
+void watches_note_name(uint32_t name, uint32_t watches)
 {
-    const char *star = NULL;
-    size_t at = 0, resume = 0;
-    while (at < size && text[at]) {
-        if (*pattern == '*') {
-            star = ++pattern;
-            resume = at;
-        } else if (*pattern == text[at] || *pattern == '?') {
-            pattern++;
-            at++;
-        } else if (star) {
-            pattern = star;
-            at = ++resume;
-        } else {
-            return false;
-        }
-    }
-    while (*pattern == '*')
-        pattern++;
-    return !*pattern;
-}
-
-HOT uint32_t watches_matching(const char *text, size_t size)
-{
-    const struct capture_rules *rules = &recorder_control->capture.rules;
-    uint32_t found = 0;
-    for (uint32_t i = 0; i < rules->watch_count && i < WATCHES_MAX; i++)
-        found |= (uint32_t)pattern_matches(rules->watches[i].pattern, text, size) << i;
-    return found;
+    if (watches)
+        atomic_store(&matches[name % MATCH_SLOTS], record_pair(name, watches));
 }
 
 void watches_learn_name(uint32_t name, const char *text, size_t size)
 {
-    uint32_t found = watches_matching(text, size);
-    if (found)
-        atomic_store(&matches[name % MATCH_SLOTS], record_pair(name, found));
+    watches_note_name(name, watches_of_text(text, size));
 }
 
 HOT bool is_listing(void)
@@ -100,7 +76,7 @@ HOT _Atomic uintptr_t *slot_of_text(const char *text)
 
 static __attribute__((noinline)) bool look_at_name(const char *text)
 {
-    if (watches_matching(text, SIZE_MAX))
+    if (watches_may_match(text, SIZE_MAX))
         return false;
     bool is_new = atomic_load_explicit(slot_of_text(text), memory_order_relaxed) != (uintptr_t)text;
     if (is_new)
@@ -128,9 +104,9 @@ void watches_init(const struct capture_rules *rules)
 {
     for (uint32_t i = 0; i < rules->watch_count && i < WATCHES_MAX; i++) {
         uint8_t first = (uint8_t)rules->watches[i].pattern[0];
-        if (first == '*' || first == '?')
+        if (first == '*' || first == '?' || first == '[' || first == '\\')
             memset(first_bytes, true, sizeof first_bytes);
-        first_bytes[first] = true;
+        first_bytes[first] = first_bytes['_'] = true; // a mangled name may stand for any
     }
 }
 
@@ -150,10 +126,18 @@ static uint32_t with_role(uint32_t watches, enum watch_role role)
     return found & watches;
 }
 
-static void begin_frame_if(uint32_t watches)
+static uint32_t unmet(uint32_t watches)
 {
+    return watches & ~atomic_load_explicit(&recorder_control->capture.watches_met, memory_order_relaxed);
+}
+
+// `watches` are those that a marker has just matched.
+static void meet_marker(uint32_t watches)
+{
+    if (unmet(watches))
+        atomic_fetch_or(&recorder_control->capture.watches_met, watches);
     if (with_role(watches, WATCH_FRAME))
-        capture_begin_frame();
+        capture_begin_frame(false);
 }
 
 static struct watched open_watched(uint32_t watches)
@@ -189,7 +173,7 @@ static bool needs_its_end(uint32_t watches)
     return watches != with_role(watches, WATCH_FRAME);
 }
 
-static __attribute__((noinline)) void begin_watched_range(uint32_t scope, uint32_t watches)
+static void open_until_end(uint32_t scope, uint32_t watches)
 {
     if (needs_its_end(watches) && recorder_thread.watch_count < NESTED_MAX) {
         recorder_thread.busy = true;
@@ -198,18 +182,57 @@ static __attribute__((noinline)) void begin_watched_range(uint32_t scope, uint32
         atomic_signal_fence(memory_order_seq_cst);
         recorder_thread.busy = false;
     }
-    begin_frame_if(watches);
+}
+
+static __attribute__((noinline)) void begin_watched_range(uint32_t scope, uint32_t watches)
+{
+    open_until_end(scope, watches);
+    meet_marker(watches);
+}
+
+HOT void count_inner(uint32_t scope)
+{
+    for (size_t i = 0; i < recorder_thread.watch_count; i++)
+        own.ranges[i].inner += own.ranges[i].scope == scope;
 }
 
 void watches_begin_range(uint32_t scope, uint32_t name)
 {
     if (recorder_thread.busy)
         return;
-    for (size_t i = 0; i < recorder_thread.watch_count; i++)
-        own.ranges[i].inner += own.ranges[i].scope == scope;
+    count_inner(scope);
     uint32_t watches = watches_of(name);
     if (UNLIKELY(watches))
         begin_watched_range(scope, watches);
+}
+
+static uint32_t watches_of_call(const char *name, _Atomic uint8_t *known)
+{
+    uint32_t watches = atomic_load_explicit(known, memory_order_relaxed);
+    if (!watches) {
+        watches = name ? watches_of_text(name, strlen(name)) : 0;
+        watches = (watches & ~with_role(watches, WATCH_CAPTURE)) | CALL_LOOKED_AT;
+        atomic_store_explicit(known, (uint8_t)watches, memory_order_relaxed);
+    }
+    return unmet(watches & ~CALL_LOOKED_AT);
+}
+
+void watches_expect_call(const char *name, _Atomic uint8_t *known)
+{
+    if (recorder_thread.busy || own.call_was_expected || !with_role(watches_of_call(name, known), WATCH_FRAME))
+        return;
+    capture_begin_frame(true);
+    own.call_was_expected = true;
+}
+
+void watches_begin_call(const char *name, _Atomic uint8_t *known)
+{
+    if (recorder_thread.busy)
+        return;
+    count_inner(SCOPE_CALL);
+    watches_expect_call(name, known);
+    own.call_was_expected = false;
+    open_until_end(SCOPE_CALL, watches_of_call(name, known));
 }
 
 static __attribute__((noinline)) void end_watched_range(size_t index)
@@ -248,7 +271,7 @@ void watches_begin_async(uint64_t id, uint32_t name)
         }
     }
     if (watches)
-        begin_frame_if(watches);
+        meet_marker(watches);
 }
 
 void watches_end_async(uint64_t id)
@@ -266,7 +289,8 @@ void watches_end_async(uint64_t id)
     }
 }
 
-// An instant has no end, so it only starts a capture.
+// An instant has no end, so it only starts a capture. Where no range has its name, it lasts until the next, as its
+// frame would.
 void watches_mark(uint32_t name)
 {
     uint32_t watches = watches_of(name);
@@ -274,5 +298,11 @@ void watches_mark(uint32_t name)
         return;
     if (with_role(watches, WATCH_CAPTURE))
         capture_start();
-    begin_frame_if(watches);
+    for (uint32_t slow = unmet(with_role(watches, WATCH_SLOW)); slow; slow &= slow - 1) {
+        uint64_t ticks = recorder_ticks(), last_ticks = atomic_exchange(&mark_ticks[__builtin_ctz(slow)], ticks);
+        if (last_ticks)
+            capture_save_if_slow(last_ticks, ticks,
+                                 recorder_control->capture.rules.watches[__builtin_ctz(slow)].limit_ns);
+    }
+    meet_marker(with_role(watches, WATCH_FRAME));
 }

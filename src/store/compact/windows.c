@@ -147,14 +147,15 @@ static void explain_no_capture(struct compactor *compactor, struct buffer *text)
     if (atomic_load(&capture->delayed)) {
         buffer_append_text(text, "the program ended before --delay had passed. Give a shorter one.");
     } else if (range || (frame && schedule->active && !frames)) {
-        buffer_printf(text, "no marker was named \"%.200s\".", (range ? range : frame)->pattern);
+        buffer_printf(text, "no marker%s was named \"%.200s\".", range ? "" : " or API call",
+                      (range ? range : frame)->pattern);
         list_ranges_seen(compactor, text);
     } else if (schedule->active && frames) {
         buffer_printf(text, "--schedule starts at frame %" PRId64 ", and the program had %" PRId64 ".",
                       schedule->skip + schedule->wait, frames);
     } else if (schedule->active) {
-        buffer_append_text(text, "--schedule counts frames, and the program marked none. Name a range that begins "
-                                 "each with --frame-marker, or call gpuline_frame().");
+        buffer_append_text(text, "--schedule counts frames, and the program marked none. Name a range or an API "
+                                 "call that begins each with --frame-marker, or call gpuline_frame().");
     } else {
         buffer_append_text(text, "nothing started a capture. Call gpuline_start() or cudaProfilerStart(), or run "
                                  "gpuline control PID start.");
@@ -170,9 +171,17 @@ void windows_define_notes(struct compactor *compactor)
         explain_no_capture(compactor, &text);
         define_problem(out, "no_capture", SEVERITY_NOTE, 1, buffer_text(&text));
     } else if (frame && !atomic_load(&capture->frames_begun)) {
-        buffer_printf(&text, "There are no frames: no marker was named \"%.200s\".", frame->pattern);
+        buffer_printf(&text, "There are no frames: no marker or API call was named \"%.200s\".", frame->pattern);
         define_problem(out, "no_frames", SEVERITY_NOTE, 1, buffer_text(&text));
     }
+    text.size = 0;
+    unsigned at_calls = frame ? atomic_load(&capture->captures_at_calls) : 0;
+    buffer_printf(
+        &text,
+        "\"%.200s\" matched API calls before it matched a marker, and --schedule counted those until then. "
+        "The frames that you asked for begin with capture %u. Give a pattern that matches only one of the two.",
+        frame ? frame->pattern : "", at_calls + 1);
+    define_problem(out, "frame_marker_ambiguous", SEVERITY_NOTE, at_calls != 0, buffer_text(&text));
     text.size = 0;
     buffer_printf(
         &text, "Capturing ended at the limit of %u captures, and %u later starts were ignored. --max-files raises it.",

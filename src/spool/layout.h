@@ -68,7 +68,7 @@ enum record_type {
     RECORD_RANGE_BEGIN = 4,      // + scope, for the two quick scopes; name|category
     RECORD_RANGE_BEGIN_FULL = 6, // name|category, scope|flags, value
     RECORD_RANGE_END_FULL,       // scope
-    RECORD_CALL_END_FULL,        // correlation, code|code name, flags
+    RECORD_CALL_END_FULL,        // correlation, code|code name, flags|subject
     RECORD_ASYNC_BEGIN,          // name|category, id, flags, value
     RECORD_ASYNC_END,            // id
     RECORD_THREAD,               // track: the lane's new owner, or 0 when its thread has exited

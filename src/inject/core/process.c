@@ -109,6 +109,15 @@ bool recorder_attach(void)
     return recorder_control != NULL;
 }
 
+// In the preloaded library, if that is here.
+__attribute__((weak, visibility("default"))) void gpuline_witness_covers(enum gpu_api api);
+
+void recorder_covers(enum gpu_api api)
+{
+    if (gpuline_witness_covers)
+        gpuline_witness_covers(api);
+}
+
 uint32_t recorder_process_id(void)
 {
     uint32_t id = atomic_load_explicit(&recorder_process->id, memory_order_relaxed);

@@ -7,12 +7,17 @@
 #include "inject/system_time/system_time.h"
 #include "schema/args.h"
 #include "schema/definition.h"
+#include "spool/gpu_api.h"
 
 #define ENTRY_POINT __attribute__((visibility("default")))
 
 // Call first, from each entry point. False means that no recording is under way: install no hook, and call nothing
 // else here. The process gets a spool only when it first records.
 bool recorder_attach(void);
+
+// From now on this back end records the process's use of the API, or itself reports why it cannot. A process that has
+// loaded a GPU driver for which nobody says so makes the trace incomplete.
+void recorder_covers(enum gpu_api api);
 
 // Changes in a forked child, whose inherited device handles are not its own to use.
 uint32_t recorder_process_id(void);
@@ -83,7 +88,8 @@ struct call_result {
     int64_t correlation; // VALUE_NULL for none
     int32_t code;        // kept with FLAG_FAILED
     uint32_t code_name;
-    uint32_t flags; // added to the site's roles
+    uint32_t flags;  // added to the site's roles
+    int64_t subject; // a hash of what a build compiles, or 0. Folded to 32 bits, it becomes the call's ID.
 };
 
 // Interns both, and keeps name|category in `cache` for next time.

@@ -19,8 +19,10 @@ void recorder_call_end_with(uint64_t ticks, const struct call_result *result)
 {
     if (UNLIKELY(*gate_count(SCOPE_CALL)) && !gate_admits_call_end(result->correlation))
         return;
+    uint32_t subject = (uint32_t)result->subject ^ (uint32_t)((uint64_t)result->subject >> 32);
     const uint64_t words[] = {record_head(RECORD_CALL_END_FULL, ticks), (uint64_t)result->correlation,
-                              record_pair((uint32_t)result->code, result->code_name), result->flags};
+                              record_pair((uint32_t)result->code, result->code_name),
+                              record_pair(result->flags, subject)};
     if (UNLIKELY(system_time_is_on))
         system_time_call_ends(ticks);
     put(words, 4, EFFECT_CALL_END);

@@ -200,6 +200,7 @@ static bool subscribe(void)
 static void start(void)
 {
     atomic_store(&recorder_control->cuda_driver_seen, 1);
+    recorder_covers(API_CUDA);
     if (start_other_tool())
         return;
     uint64_t began = recorder_ticks();

@@ -122,6 +122,7 @@ ENTRY_POINT struct rocp_tool *gpuline_rocm_configure(uint32_t version, const voi
     if (!recorder_attach() || !(recorder_traces("hip") || traces_hsa() || recorder_traces("roctx")))
         return NULL;
     atomic_store(&recorder_control->rocm_sdk_seen, 1);
+    recorder_covers(API_HIP);
     if (!atomic_flag_test_and_set(&configured))
         return rocm_sdk_bind(version, caller) ? &tool : NULL;
     rocm_problem("rocm_second_sdk", SEVERITY_INCOMPLETE,

@@ -74,6 +74,8 @@ static void end_call(struct compactor *compactor, struct lane *lane, int64_t ns,
     event_set(&result, COL_FLAGS, (uint32_t)record[3]);
     if ((int64_t)record[1] != VALUE_NULL)
         event_set(&result, COL_CORRELATION, (int64_t)record[1]);
+    if (record[3] >> 32)
+        event_set(&result, COL_ID, (int64_t)(record[3] >> 32));
     if (record[3] & FLAG_FAILED) {
         event_set(&result, COL_VALUE, (int32_t)(uint32_t)record[2]);
         event_set(&result, COL_LABEL, (int64_t)(record[2] >> 32));

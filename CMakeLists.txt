@@ -56,6 +56,7 @@ foreach(part ${inject_parts})
   include(${part})
 endforeach()
 
+add_subdirectory(src/trials)
 include(cmake/library.cmake)
 include(cmake/shaders.cmake)
 if(GPULINE_EXAMPLES)

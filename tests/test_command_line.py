@@ -1,12 +1,11 @@
-"""Help, usage errors and doctor."""
+"""Help and usage errors."""
 
 import os
 import re
-import shutil
 
 import pytest
 
-from harness import BUILD, GPULINE, gpuline, run
+from harness import gpuline
 
 
 def listed_commands():
@@ -60,32 +59,3 @@ def test_ways_to_write_an_option(make_trace, words):
 def test_a_failed_write_of_help_is_a_failure():
     with open("/dev/full", "w") as full:
         assert "No space left" in gpuline("--help", stdout=full, status=1).stderr
-
-
-def test_doctor_finds_this_machine_ready(tmp_path):
-    text = gpuline("doctor", env={"TMPDIR": tmp_path}).stdout
-    assert re.search(r"^Markers +ready$", text, re.MULTILINE)
-    assert re.search(rf"^Scratch +{tmp_path}, with [\d.]+ GB free$", text, re.MULTILINE)
-
-
-def test_doctor_names_an_unusable_scratch_folder():
-    assert "Set TMPDIR" in gpuline("doctor", env={"TMPDIR": "absent"}).stdout
-
-
-@pytest.mark.parametrize(
-    ("fault", "limit", "cause"),
-    [("crash", "200s", "crashed"), ("exit", "200s", "status 3"), ("hang", "50ms", "no answer within 0.05 s")],
-)
-def test_doctor_survives_a_faulty_library(tmp_path, fault, limit, cause):
-    (tmp_path / "bin").mkdir()
-    (tmp_path / "lib/gpuline").mkdir(parents=True)
-    shutil.copy(GPULINE, "bin")
-    shutil.copy(BUILD / "tests/libfaulty_library.so", "lib/gpuline/libgpuline-inject.so")
-    result = run("bin/gpuline", "doctor", "--timeout", limit, env={"FAULT": fault})
-    assert re.search(rf"^Markers +not ready\n +Cause: .*{cause}.*\n +Remedy: ", result.stdout, re.MULTILINE)
-    assert "noise" not in result.stdout + result.stderr
-
-
-def test_doctor_notices_a_missing_library():
-    shutil.copy(GPULINE, "gpuline")
-    assert "side by side" in run("./gpuline", "doctor").stdout

@@ -4,11 +4,14 @@
 
 #include "base/buffer.h"
 
+#include <signal.h>
+
 enum child_outcome {
     CHILD_ANSWERED,
     CHILD_EXITED,  // it ended the process; `detail` is the status
     CHILD_CRASHED, // `detail` is the signal
     CHILD_TIMED_OUT,
+    CHILD_INTERRUPTED,
     CHILD_NOT_STARTED, // `detail` is an errno
 };
 
@@ -20,5 +23,10 @@ struct child_result {
 // What `function` appends to `answer` in the child arrives in the caller's. Whatever it prints is thrown away.
 struct child_result child_call(void (*function)(const void *context, struct buffer *answer), const void *context,
                                int64_t limit_ns, struct buffer *answer);
+// The same, for a caller that has blocked the signals in `held`: once one of them is pending, the call is cut short.
+// The child is in a process group of its own, so whatever it started ends with it.
+struct child_result child_call_in_group(void (*function)(const void *context, struct buffer *answer),
+                                        const void *context, int64_t limit_ns, const sigset_t *held,
+                                        struct buffer *answer);
 
 #endif

@@ -127,6 +127,8 @@ static void write_kernel(void *place, const struct fake_work *work, uint64_t sta
         if (fake_has_fault("untimed"))
             start = end = 0;
     }
+    if (fake_has_fault("no_timer"))
+        start = end = 0;
     *(kernel_record *)place = (kernel_record){DEVICE_FIELDS,
                                               .name = work->name,
                                               .gridId = (int64_t)work->address,

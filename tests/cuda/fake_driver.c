@@ -213,6 +213,34 @@ CUresult cuCtxGetDevice(CUdevice *device)
     DRIVER(cuCtxGetDevice, (*device = (int)thread.context->device, check_started()), device);
 }
 
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
+{
+    bool is_taken = fake_has_fault("all_busy") || (device == 0 && fake_has_fault("first_busy"));
+    DRIVER(cuDevicePrimaryCtxRetain,
+           (*context = &contexts[device], is_taken ? CUDA_ERROR_INVALID_DEVICE : check_started()), context, device);
+}
+
+CUresult cuCtxSetCurrent(CUcontext context)
+{
+    DRIVER(cuCtxSetCurrent, (thread.context = context, check_started()), context);
+}
+
+// ---- Modules. A module's handle is its PTX.
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image)
+{
+    *module = (CUmodule)image;
+    DRIVER(cuModuleLoadData, fake_has_fault("no_compiler") ? CUDA_ERROR_JIT_COMPILER_NOT_FOUND : check_started(),
+           module, image);
+}
+
+CUresult cuModuleGetFunction(CUfunction *kernel, CUmodule module, const char *name)
+{
+    *kernel = (CUfunction)name;
+    DRIVER(cuModuleGetFunction, strstr((const char *)module, name) ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND, kernel,
+           module, name);
+}
+
 // ---- Work
 
 CUstream fake_stream(CUstream stream)
@@ -272,6 +300,10 @@ static CUresult launch(const cuLaunchKernel_params *launched)
                              .grid = {launched->gridDimX, launched->gridDimY, launched->gridDimZ},
                              .block = {launched->blockDimX, launched->blockDimY, launched->blockDimZ},
                              .dynamic_shared = launched->sharedMemBytes};
+    if (fake_has_fault("crash_always") || (tool && fake_has_fault("crash_with_tool")))
+        abort();
+    while (fake_has_fault("hang"))
+        pause();
     if (work.block[0] * work.block[1] * work.block[2] > 1024)
         return CUDA_ERROR_INVALID_VALUE;
     if (strstr(work.name, "spin"))
@@ -360,4 +392,13 @@ CUresult fake_free(void *pointer)
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes)
 {
     DRIVER(cuMemAlloc_v2, fake_allocate((void **)address, bytes, CUPTI_ACTIVITY_MEMORY_KIND_DEVICE), address, bytes);
+}
+
+CUresult cuMemsetD8_v2(CUdeviceptr address, unsigned char value, size_t bytes)
+{
+    struct fake_work work = {.kind = CUPTI_ACTIVITY_KIND_MEMSET,
+                             .duration_ns = 2000,
+                             .bytes = bytes,
+                             .to = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE};
+    DRIVER(cuMemsetD8_v2, fake_submit(NULL, work), address, value, bytes);
 }

@@ -4,6 +4,11 @@ set_target_properties(fake_rocm_sdk PROPERTIES OUTPUT_NAME rocprofiler-sdk C_VIS
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/rocm/lib)
 target_link_libraries(fake_rocm_sdk PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
+add_library(fake_hip MODULE fake_hip.c)
+set_target_properties(fake_hip PROPERTIES OUTPUT_NAME amdhip64 C_VISIBILITY_PRESET default
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/rocm/lib)
+target_link_libraries(fake_hip PRIVATE ${CMAKE_DL_LIBS})
+
 add_executable(rocm_player player.c)
 set_target_properties(rocm_player PROPERTIES ENABLE_EXPORTS ON)
 target_link_libraries(rocm_player PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

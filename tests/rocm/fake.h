@@ -1,7 +1,8 @@
 // How the player, which stands for ROCm's run times, makes things happen in the fake rocprofiler-sdk.
 //
 // FAKE_ROCM_VERSION chooses the version that it claims and the layouts that it uses. FAKE_ROCM_REFUSE names a function
-// that fails. It aborts where the real one would, and where a tool breaks one of its rules.
+// that fails. FAKE_ROCM_GPU names a GPU that is there from the start. It aborts where the real one would, and where a
+// tool breaks one of its rules.
 #ifndef TESTS_ROCM_FAKE_H
 #define TESTS_ROCM_FAKE_H
 

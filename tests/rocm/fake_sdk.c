@@ -278,6 +278,18 @@ static void add_agent(const struct rocp_agent *agent)
     agents[agent_count++] = *agent;
 }
 
+// The real one reads the machine's topology when it is loaded, with or without a run time.
+__attribute__((constructor)) static void find_gpu(void)
+{
+    const char *name = getenv("FAKE_ROCM_GPU");
+    if (name)
+        add_agent(&(struct rocp_agent){.size = sizeof(struct rocp_agent),
+                                       .id = FAKE_AGENT_ID(0),
+                                       .type = ROCP_AGENT_TYPE_GPU,
+                                       .name = "gfx942",
+                                       .product_name = name});
+}
+
 static int32_t operation_of(uint32_t kind, const char *name)
 {
     int32_t operation = 0;

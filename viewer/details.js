@@ -13,6 +13,8 @@ const FLAG_NOTES = {
   failed: "It failed.",
   unfinished: "It never ended, and is in no total.",
   bad_time: "Its times are impossible, so it is drawn as an instant and is in no total.",
+  untimed: "It ran, but gpuline could not time it, so it is drawn as an instant and is in no total.",
+  cut: "It crosses the edge of the capture, and only the part inside is here.",
   waits: "It waits for the device.",
   frees: "It frees memory.",
 };
@@ -25,6 +27,12 @@ function describeDetail([key, value]) {
   if (key.endsWith("_ns")) return [words.slice(0, -3), timeText(number)];
   if (key.endsWith("bytes") && number >= 1000) return [words, `${bytesText(number)} (${numberText(number)})`];
   return [words, key === "address" ? `0x${BigInt.asUintN(64, value).toString(16)}` : `${value}`];
+}
+
+/** Untimed work has the flag bad_time too, though no timer is at fault. @param {string[]} flags */
+function flagNotes(flags) {
+  const noted = flags.filter((flag) => flag in FLAG_NOTES && !(flag === "bad_time" && flags.includes("untimed")));
+  return noted.map((flag) => element("p", "", FLAG_NOTES[flag]));
 }
 
 /** @param {[string, string][]} pairs */
@@ -70,7 +78,7 @@ export function showDetails(timeline) {
   const heading = element("div", "heading", element("span", "faint", kind), close);
   panel.replaceChildren(
     element("div", "", heading, element("h3", "", shapeTitle(shape))),
-    ...shape.flags.filter((flag) => flag in FLAG_NOTES).map((flag) => element("p", "", FLAG_NOTES[flag])),
+    ...flagNotes(shape.flags),
     definitions([
       ["start", timeText(slices.start[selected])],
       ["duration", timeText(slices.duration(selected))],

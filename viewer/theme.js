@@ -44,6 +44,6 @@ export function shapeColour({ kind, name, flags }, dark) {
   if (flags.includes("waits") || ["stream_wait", "overhead", "window", "system", "frame"].includes(kind))
     return pixelOf(218, 0.12, dark ? 0.34 : 0.78);
   const hue = HUES[name.place % HUES.length];
-  if (["kernel", "render_pass", "graph"].includes(kind)) return pixelOf(hue, dark ? 0.48 : 0.6, strong);
+  if (["kernel", "render_pass", "graph", "left_out"].includes(kind)) return pixelOf(hue, dark ? 0.48 : 0.6, strong);
   return pixelOf(hue, dark ? 0.28 : 0.42, dark ? 0.34 : 0.78);
 }

@@ -1,8 +1,6 @@
 #include "analysis/summary.h"
 #include "analysis/tables.h"
 
-#define MEMORY_KIND_COUNT (MEMORY_SCRATCH + 1)
-
 struct allocation_row {
     enum memory_kind memory;
     int64_t calls, frees;
@@ -23,11 +21,12 @@ static const struct field fields[] = {
 
 static void fill(struct trace *trace, const void *rows, size_t index, struct cell *cell)
 {
-    static const char *const memories[MEMORY_KIND_COUNT] = {
+    static const char *const memories[] = {
         [MEMORY_UNKNOWN] = "unknown", [MEMORY_PAGEABLE] = "pageable", [MEMORY_PINNED] = "pinned",
         [MEMORY_DEVICE] = "device",   [MEMORY_MANAGED] = "managed",   [MEMORY_ARRAY] = "array",
         [MEMORY_SCRATCH] = "scratch",
     };
+    _Static_assert(COUNT_OF(memories) == MEMORY_KIND_COUNT, "each needs a word");
     const struct allocation_row *row = &((const struct allocations *)rows)->rows[index];
     (void)trace;
     *cell++ = cell_text(bytes_of(memories[row->memory]));

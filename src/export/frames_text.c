@@ -1,6 +1,7 @@
 #include "export/frames_text.h"
 
 #include "base/units.h"
+#include "model/event_words.h"
 
 #include <inttypes.h>
 
@@ -87,11 +88,7 @@ static void write_histogram(struct page *page, const struct frame_outliers *outl
 
 static const char *noun_of(enum event_kind kind)
 {
-    static const char *const nouns[EVENT_KIND_COUNT] = {
-        [EVENT_RANGE] = "range", [EVENT_CALL] = "call",        [EVENT_KERNEL] = "kernel", [EVENT_COPY] = "copy",
-        [EVENT_FILL] = "fill",   [EVENT_RENDER_PASS] = "pass", [EVENT_GRAPH] = "graph",   [EVENT_LEFT_OUT] = "kernel",
-    };
-    return nouns[kind];
+    return kind == EVENT_RENDER_PASS ? "pass" : kind_words[kind == EVENT_LEFT_OUT ? EVENT_KERNEL : kind].name;
 }
 
 static void write_difference(struct page *page, const struct frame_difference *difference)

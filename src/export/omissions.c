@@ -32,7 +32,7 @@ void omissions_report(const struct omissions *omissions, const struct export_job
         health_add(list, kind_words[kind].name, SEVERITY_NOTE, omissions->by_kind[kind],
                    "The format has no place for %s.", kind_words[kind].plural);
     health_add(list, "untimed", SEVERITY_NOTE, omissions->untimed,
-               "The format cannot mark an event that never ended or has impossible times, so it is left out.");
+               "The format cannot mark an event that never ended or has impossible times or none, so it is left out.");
     health_add(list, "failure", SEVERITY_NOTE, omissions->failures, "The format cannot say that a call failed.");
     health_add(list, "changed_name", SEVERITY_NOTE, omissions->changed_names,
                "A name has bytes that the format does not allow. Each became U+FFFD.");

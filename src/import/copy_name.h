@@ -14,6 +14,7 @@ static inline const char *copy_name(enum copy_direction direction)
         [COPY_HOST_TO_HOST] = "Memcpy HtoH",
         [COPY_PEER_TO_PEER] = "Memcpy PtoP",
     };
+    _Static_assert(sizeof names / sizeof *names == COPY_DIRECTION_COUNT, "each needs a name");
     return names[direction];
 }
 

@@ -49,7 +49,7 @@ static const char *state_of(int64_t flags)
     if (flags & FLAG_FAILED)
         return "failed";
     if (flags & FLAG_BAD_TIME)
-        return "bad_time";
+        return flags & FLAG_UNTIMED ? "untimed" : "bad_time";
     if (flags & FLAG_UNFINISHED)
         return "unfinished";
     return flags & FLAG_FREE ? "free" : "";
@@ -93,7 +93,7 @@ static bool fill(struct event_rows *rows, const struct event *event, struct cell
         cell[1] = cell_real(value_to_real(value));
     else
         cell[0] = cell_integer(value);
-    if (event->kind == EVENT_KERNEL) {
+    if (event->kind == EVENT_KERNEL || event->kind == EVENT_RENDER_PASS) {
         struct kernel_shape shape = kernel_shape_of(event);
         cell[2] = cell_triple(shape.grid);
         cell[3] = cell_triple(shape.block);

@@ -9,6 +9,7 @@ const struct chrome_column_key chrome_column_keys[] = {
     {COL_VALUE, KINDS_MARKERS, "payload"},
     {COL_VALUE, KIND_BIT(EVENT_CALL), "code"},
     {COL_VALUE, KINDS_TRANSFERS | KIND_BIT(EVENT_ALLOCATION), "bytes"},
+    {COL_VALUE, KIND_BIT(EVENT_RENDER_PASS), "draw count"},
     {COL_VALUE, KIND_BIT(EVENT_FRAME), "frame"},
     {COL_VALUE, KIND_BIT(EVENT_SYSTEM), "request"},
     {COL_VALUE, KINDS_ALL, "value"},
@@ -35,14 +36,7 @@ const struct chrome_column_key chrome_column_keys[] = {
 };
 const size_t chrome_column_key_count = COUNT_OF(chrome_column_keys);
 
-const struct chrome_flag_key chrome_flag_keys[] = {
-    {FLAG_LAUNCHES, "launches"},        {FLAG_WAITS, "waits"},   {FLAG_COMPILES, "compiles"},
-    {FLAG_ALLOCATES, "allocates"},      {FLAG_FAILED, "failed"}, {FLAG_UNFINISHED, "unfinished"},
-    {FLAG_BAD_TIME, "impossible time"}, {FLAG_FREE, "frees"},    {FLAG_CUT, "cut by the capture"},
-};
-const size_t chrome_flag_key_count = COUNT_OF(chrome_flag_keys);
-
-const char *const chrome_other_keys[CHROME_KEY_COUNT] = {
+const char *const chrome_other_keys[] = {
     [CHROME_KEY_DEVICE] = "device",
     [CHROME_KEY_STREAM] = "stream",
     [CHROME_KEY_GRID] = "grid",
@@ -58,46 +52,20 @@ const char *const chrome_other_keys[CHROME_KEY_COUNT] = {
     [CHROME_KEY_TRUE_DURATION] = "recorded duration ns",
     [CHROME_KEY_NAME_BYTES] = "name in hex",
 };
+_Static_assert(COUNT_OF(chrome_other_keys) == CHROME_KEY_COUNT, "each key needs its text");
 
 const char *const chrome_directions[] = {"unknown", "HtoD", "DtoH", "DtoD", "HtoH", "PtoP"};
 const char *const chrome_memories[] = {"unknown", "pageable", "pinned", "device", "managed", "array", "scratch"};
+_Static_assert(COUNT_OF(chrome_directions) == COPY_DIRECTION_COUNT && COUNT_OF(chrome_memories) == MEMORY_KIND_COUNT,
+               "each needs a word");
 
 const char *chrome_own_key(size_t index)
 {
     if (index < chrome_column_key_count)
         return chrome_column_keys[index].key;
     index -= chrome_column_key_count;
-    if (index < chrome_flag_key_count)
-        return chrome_flag_keys[index].key;
-    index -= chrome_flag_key_count;
+    if (index < FLAG_COUNT)
+        return flag_words[index].chrome_key;
+    index -= FLAG_COUNT;
     return index < CHROME_KEY_COUNT ? chrome_other_keys[index] : NULL;
-}
-
-const char *chrome_category_of_kind(enum event_kind kind)
-{
-    static const char *const categories[] = {
-        [EVENT_RANGE] = "user_annotation",
-        [EVENT_ASYNC_RANGE] = "async_range",
-        [EVENT_MARK] = "mark",
-        [EVENT_CALL] = "cuda_runtime", // whatever the API: PyTorch's tools look for launches nowhere else
-        [EVENT_KERNEL] = "kernel",
-        [EVENT_COPY] = "gpu_memcpy",
-        [EVENT_FILL] = "gpu_memset",
-        [EVENT_RENDER_PASS] = "gpu_render_pass",
-        [EVENT_GRAPH] = "gpu_graph",
-        [EVENT_ALLOCATION] = "allocation",
-        [EVENT_STREAM_WAIT] = "cuda_sync",
-        [EVENT_FLOW] = "flow",
-        [EVENT_FRAME] = "frame",
-        [EVENT_SYSTEM] = "system",
-        [EVENT_COUNTER] = "counter",
-        [EVENT_SAMPLE] = "sample",
-        [EVENT_LOSS] = "loss",
-        [EVENT_OVERHEAD] = "overhead",
-        [EVENT_WINDOW] = "recording",
-        [EVENT_DEVICE_RANGE] = "gpu_user_annotation",
-        [EVENT_LEFT_OUT] = "gpu_left_out",
-    };
-    _Static_assert(COUNT_OF(categories) == EVENT_KIND_COUNT, "each kind needs a category");
-    return categories[kind];
 }

@@ -3,16 +3,12 @@
 #define MODEL_CHROME_TERMS_H
 
 #include "base/error.h"
+#include "model/event_words.h"
 #include "schema/args.h"
 
 struct chrome_column_key {
     enum column column;
     uint32_t kinds;
-    const char *key;
-};
-
-struct chrome_flag_key {
-    enum event_flag flag;
     const char *key;
 };
 
@@ -36,13 +32,16 @@ enum chrome_key {
 
 // The first row that fits an event names its column.
 extern const struct chrome_column_key chrome_column_keys[];
-extern const struct chrome_flag_key chrome_flag_keys[];
-extern const size_t chrome_column_key_count, chrome_flag_key_count;
-extern const char *const chrome_other_keys[CHROME_KEY_COUNT];
-extern const char *const chrome_directions[COPY_PEER_TO_PEER + 1], *const chrome_memories[MEMORY_SCRATCH + 1];
+extern const size_t chrome_column_key_count;
+extern const char *const chrome_other_keys[];
+extern const char *const chrome_directions[], *const chrome_memories[];
 
-// Each of the keys above in turn, and then NULL.
+// The keys of the columns, of the flags and the others, in turn, and then NULL.
 const char *chrome_own_key(size_t index);
-const char *chrome_category_of_kind(enum event_kind kind);
+
+static inline const char *chrome_category_of_kind(enum event_kind kind)
+{
+    return kind_words[kind].chrome_category;
+}
 
 #endif

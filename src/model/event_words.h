@@ -7,16 +7,22 @@
 struct kind_words {
     const char *name;   // a key
     const char *plural; // for a sentence
+    const char *chrome_category;
 };
 
-extern const struct kind_words kind_words[EVENT_KIND_COUNT];
+// By kind.
+extern const struct kind_words kind_words[];
 
 // As the table event_rows has them.
-extern const char *const column_words[COL_COUNT];
+extern const char *const column_words[];
 
-#define FLAG_COUNT 10
+struct flag_words {
+    const char *name; // a key
+    const char *chrome_key;
+};
+
 // By the number of the bit.
-extern const char *const flag_words[FLAG_COUNT];
+extern const struct flag_words flag_words[];
 
 // A column under the name that it has for some kinds. Times, the track, the name and the sizes are not listed.
 struct column_meaning {
@@ -33,6 +39,13 @@ extern const size_t column_meaning_count;
 
 // NULL where the value is unknown.
 const char *column_meaning_word(const struct column_meaning *meaning, int64_t value);
+
+// The category of an event on a timeline, where it has no time to be drawn at; or NULL.
+static inline const char *event_timeless_category(const struct event *event)
+{
+    int64_t flags = event_get(event, COL_FLAGS);
+    return !(flags & FLAG_BAD_TIME) ? NULL : flags & FLAG_UNTIMED ? "untimed" : "impossible_time";
+}
 
 // Whether COL_VALUE holds a double's bits.
 static inline bool event_value_is_real(const struct event *event)

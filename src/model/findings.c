@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 static const char *const derived_kinds[] = {
-    "missing_rank",    "empty_rank",        "unfinished_call",     "unfinished_range",
-    "impossible_time", "process_killed",    "launch_without_work", "work_before_launch",
-    "failed_work",     "device_not_traced", "launch_at_edge",      "empty_graph_launch",
+    "missing_rank",   "empty_rank",          "unfinished_call",    "unfinished_range", "impossible_time",
+    "process_killed", "launch_without_work", "work_before_launch", "failed_work",      "device_not_traced",
+    "launch_at_edge", "empty_graph_launch",  "untimed_work",
 };
 
 bool finding_is_derived(const char *kind)
@@ -27,6 +27,11 @@ void findings_from_batch(struct catalog *catalog, const struct batch *batch)
         if ((flags & FLAG_BAD_TIME) && (flags & FLAG_FAILED) && batch->kind != EVENT_CALL)
             health_add(&catalog->health, "failed_work", SEVERITY_NOTE, 1,
                        "\"%.200s\" failed on the device, and is left out of the totals.", name);
+        else if ((flags & FLAG_BAD_TIME) && (flags & FLAG_UNTIMED))
+            health_add(&catalog->health, "untimed_work", SEVERITY_INCOMPLETE, 1,
+                       "gpuline could not time \"%.200s\". It is left out of the totals, so the device may seem idle "
+                       "while it ran.",
+                       name);
         else if (flags & FLAG_BAD_TIME)
             health_add(
                 &catalog->health, "impossible_time", SEVERITY_INCOMPLETE, 1,

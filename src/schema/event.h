@@ -22,7 +22,7 @@ enum event_kind {
     EVENT_KERNEL,       // CORRELATION, delays, sizes, resources; LABEL: its module; ID: its graph
     EVENT_COPY,         // CORRELATION, delays; VALUE: bytes; DETAIL: copy_detail(); ID: the other device's number
     EVENT_FILL,         // CORRELATION, delays; VALUE: bytes
-    EVENT_RENDER_PASS,  // CORRELATION, delays
+    EVENT_RENDER_PASS,  // CORRELATION, delays; the grid: its width, height and layers; VALUE: its draws
     EVENT_GRAPH,        // a graph that was traced only as a whole. CORRELATION; ID: the graph
     EVENT_ALLOCATION,   // VALUE: bytes; ID: address or handle; DETAIL: enum memory_kind; PEER_TRACK: a device's track
     EVENT_STREAM_WAIT,  // TRACK waits. CORRELATION; PEER_TRACK: the stream waited for; ID: the awaited correlation
@@ -110,6 +110,10 @@ enum event_flag {
     FLAG_CUT = 1 << 12,          // crosses the edge of a capture: only the part inside is here, and its work may not be
 };
 
+// The number of bits in use. Bit 11 is spare.
+#define FLAG_COUNT 13
+_Static_assert(FLAG_CUT == 1 << (FLAG_COUNT - 1), "count up to the last flag");
+
 enum copy_direction {
     COPY_UNKNOWN,
     COPY_HOST_TO_DEVICE,
@@ -117,6 +121,7 @@ enum copy_direction {
     COPY_DEVICE_TO_DEVICE,
     COPY_HOST_TO_HOST,
     COPY_PEER_TO_PEER,
+    COPY_DIRECTION_COUNT
 };
 
 enum memory_kind {
@@ -127,6 +132,7 @@ enum memory_kind {
     MEMORY_MANAGED, // OpenCL's SVM too
     MEMORY_ARRAY,   // images too
     MEMORY_SCRATCH,
+    MEMORY_KIND_COUNT
 };
 
 enum flow_step {

@@ -29,12 +29,13 @@
 #define WORDS_MAX 64
 
 static const char kind_names[] = "range async_range mark call kernel copy fill render_pass graph allocation "
-                                 "stream_wait flow frame system counter sample loss overhead window device_range";
+                                 "stream_wait flow frame system counter sample loss overhead window device_range "
+                                 "left_out";
 static const char column_names[] = "start duration track name category flags correlation value label detail id "
                                    "peer_track queued_delay submitted_delay grid_x grid_y grid_z block_x block_y "
                                    "block_z registers static_shared dynamic_shared private_bytes system_ns";
 static const char flag_names[] =
-    "launches waits compiles allocates failed unfinished bad_time grid_in_items free real_value";
+    "launches waits compiles allocates failed unfinished bad_time grid_in_items free real_value untimed spare cut";
 static const char direction_names[] =
     "unknown host_to_device device_to_host device_to_device host_to_host peer_to_peer";
 static const char memory_names[] = "unknown pageable pinned device managed array scratch";

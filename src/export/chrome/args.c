@@ -51,22 +51,20 @@ static void put_column(struct members *members, enum column column, const char *
 {
     const struct event *event = members->event;
     int64_t value = event->value[column];
-    bool is_real =
-        event->kind == EVENT_COUNTER || event->kind == EVENT_SAMPLE || (event_get(event, COL_FLAGS) & FLAG_REAL_VALUE);
     if (COLS_STRINGS & COL_BIT(column)) {
         json_write_string(member(members, key), names_bytes(trace_names(members->chrome->trace), value));
     } else if (column == COL_CORRELATION || (column == COL_ID && event->kind == EVENT_STREAM_WAIT)) {
         output_unsigned(member(members, key), chrome_correlation(members->chrome, event, column));
-    } else if (column == COL_VALUE && is_real) {
+    } else if (column == COL_VALUE && event_value_is_real(event)) {
         json_write_real(member(members, key), value_to_real(value));
     } else if (column == COL_DETAIL && event->kind == EVENT_COPY) {
-        put_word(members, key, chrome_directions, COUNT_OF(chrome_directions), copy_direction_of(value));
-        put_word(members, chrome_other_keys[CHROME_KEY_FROM], chrome_memories, COUNT_OF(chrome_memories),
+        put_word(members, key, chrome_directions, COPY_DIRECTION_COUNT, copy_direction_of(value));
+        put_word(members, chrome_other_keys[CHROME_KEY_FROM], chrome_memories, MEMORY_KIND_COUNT,
                  copy_source_of(value));
-        put_word(members, chrome_other_keys[CHROME_KEY_TO], chrome_memories, COUNT_OF(chrome_memories),
+        put_word(members, chrome_other_keys[CHROME_KEY_TO], chrome_memories, MEMORY_KIND_COUNT,
                  copy_destination_of(value));
     } else if (column == COL_DETAIL && event->kind == EVENT_ALLOCATION) {
-        put_word(members, key, chrome_memories, COUNT_OF(chrome_memories), value);
+        put_word(members, key, chrome_memories, MEMORY_KIND_COUNT, value);
     } else {
         output_integer(member(members, key), value);
     }
@@ -82,10 +80,11 @@ static void put_columns(struct members *members, uint32_t columns)
             columns &= ~COL_BIT(column);
         }
     }
-    int64_t flags = event_get(event, COL_FLAGS);
-    for (size_t i = 0; flags && i < chrome_flag_key_count; i++)
-        if (flags & chrome_flag_keys[i].flag)
-            output_text(member(members, chrome_flag_keys[i].key), "true");
+    // The sizes and the value imply these two.
+    int64_t flags = event_get(event, COL_FLAGS) & ~(int64_t)(FLAG_GRID_IN_ITEMS | FLAG_REAL_VALUE);
+    for (int bit = 0; flags && bit < FLAG_COUNT; bit++)
+        if (flags >> bit & 1)
+            output_text(member(members, flag_words[bit].chrome_key), "true");
 }
 
 static void put_sizes(struct members *members, enum chrome_key key, const int64_t sizes[3])

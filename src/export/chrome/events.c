@@ -13,8 +13,8 @@ static const char *category_of(const struct chrome *chrome, const struct event *
         enum event_kind kind;
         const char *category;
     } kept[] = {{EVENT_RANGE, "cpu_op"}, {EVENT_RANGE, "python_function"}, {EVENT_CALL, "cuda_driver"}};
-    if (event_get(event, COL_FLAGS) & FLAG_BAD_TIME)
-        return "impossible_time";
+    if (event_timeless_category(event))
+        return event_timeless_category(event);
     struct bytes own = strings_bytes(&chrome->catalog->strings, event_get(event, COL_CATEGORY));
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         if (kept[i].kind == event->kind && bytes_are(own, kept[i].category))

@@ -136,7 +136,7 @@ static void write_words(struct output *json)
     for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
         output_printf(json, "%s\"%s\"", kind ? "," : ",\n\"kinds\":[", kind_words[kind].name);
     for (int bit = 0; bit < FLAG_COUNT; bit++)
-        output_printf(json, "%s\"%s\"", bit ? "," : "],\n\"flags\":[", flag_words[bit]);
+        output_printf(json, "%s\"%s\"", bit ? "," : "],\n\"flags\":[", flag_words[bit].name);
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
         output_printf(json, "%s\"%s\":\"%s\"", cause ? "," : "],\n\"causes\":{", cause_names[cause].key,
                       cause_names[cause].words);

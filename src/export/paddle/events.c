@@ -52,6 +52,7 @@ static struct bytes name_of(struct paddle *paddle, const struct event *event)
 {
     static const char *const copies[] = {"MEMCPY",      "MEMCPY_HtoD", "MEMCPY_DtoH",
                                          "MEMCPY_DtoD", "MEMCPY_HtoH", "MEMCPY_PtoP"};
+    _Static_assert(COUNT_OF(copies) == COPY_DIRECTION_COUNT, "each needs a name");
     size_t direction = copy_direction_of(event_get(event, COL_DETAIL));
     if (event->kind == EVENT_COPY)
         return bytes_of(copies[direction < COUNT_OF(copies) ? direction : COPY_UNKNOWN]);

@@ -14,7 +14,7 @@ enum {
     ANNOTATION_INTERNED_TEXT = 17,
 };
 
-#define FLAGS_SHOWN (FLAG_FAILED | FLAG_UNFINISHED | FLAG_BAD_TIME | FLAG_FREE)
+#define FLAGS_SHOWN (FLAG_FAILED | FLAG_UNFINISHED | FLAG_BAD_TIME | FLAG_FREE | FLAG_UNTIMED | FLAG_CUT)
 
 static size_t begin(struct perfetto *perfetto, struct bytes key)
 {
@@ -87,7 +87,7 @@ void perfetto_annotate_event(struct perfetto *perfetto, const struct event *even
     int64_t flags = event_get(event, COL_FLAGS) & FLAGS_SHOWN;
     for (unsigned bit = 0; flags && bit < FLAG_COUNT; bit++)
         if (flags >> bit & 1)
-            put_varint(perfetto, flag_words[bit], ANNOTATION_BOOLEAN, 1);
+            put_varint(perfetto, flag_words[bit].name, ANNOTATION_BOOLEAN, 1);
     struct arg arg;
     for (struct bytes rest = event->args; args_next(&rest, &arg);)
         perfetto_annotate(perfetto, arg);

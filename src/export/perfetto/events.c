@@ -75,7 +75,7 @@ static void write_slice(struct perfetto *perfetto, const struct ordered_event *i
 {
     const struct event *event = &item->event;
     const char *category =
-        event_get(event, COL_FLAGS) & FLAG_BAD_TIME ? "impossible_time" : kind_words[event->kind].name;
+        event_timeless_category(event) ? event_timeless_category(event) : kind_words[event->kind].name;
     uint64_t track = perfetto_lane_track(perfetto, item->place.lane);
     bool lasts = item->duration_ns > 0 && event->kind != EVENT_FLOW;
     size_t message = begin_event(perfetto, lasts ? TYPE_BEGIN : TYPE_INSTANT, track, item->start_ns);

@@ -8,10 +8,6 @@
 #include <math.h>
 #include <stdio.h>
 
-#define KINDS_HELD                                                                                                     \
-    (KINDS_RANGES | KIND_BIT(EVENT_MARK) | KIND_BIT(EVENT_CALL) | KIND_BIT(EVENT_KERNEL) | KIND_BIT(EVENT_COPY) |      \
-     KIND_BIT(EVENT_ALLOCATION) | KIND_BIT(EVENT_COUNTER))
-
 struct row {
     struct rocprof *rocprof;
     const struct ordered_event *item;
@@ -275,7 +271,8 @@ bool rocprof_add_event(void *context, const struct ordered_event *item)
     };
     struct rocprof *rocprof = context;
     const struct event *event = &item->event;
-    if (event_is_counter_input(event) || !omissions_admit(&rocprof->omissions, event, KINDS_HELD))
+    if (event_is_counter_input(event) ||
+        !omissions_admit(&rocprof->omissions, event, writers[event->kind] ? KINDS_ALL : 0))
         return true;
     if (event->kind == EVENT_KERNEL || event->kind == EVENT_COUNTER)
         if (!array_cover(&rocprof->last_kernels, event_get(event, COL_TRACK)))

@@ -48,8 +48,11 @@ static const struct {
     enum event_flag flag;
     uint32_t kinds;
 } shown_flags[] = {
-    {FLAG_LAUNCHES, ONLY(CALL)},   {FLAG_WAITS, ONLY(CALL)},     {FLAG_FAILED, ONLY(CALL)},
-    {FLAG_FREE, ONLY(ALLOCATION)}, {FLAG_UNFINISHED, KINDS_ALL}, {FLAG_BAD_TIME, KINDS_ALL},
+    {FLAG_LAUNCHES, ONLY(CALL)},  {FLAG_WAITS, ONLY(CALL)},
+    {FLAG_FAILED, ONLY(CALL)},    {FLAG_FREE, ONLY(ALLOCATION)},
+    {FLAG_UNFINISHED, KINDS_ALL}, {FLAG_BAD_TIME, KINDS_ALL},
+    {FLAG_UNTIMED, KINDS_ALL},    {FLAG_COMPILES, ONLY(CALL)},
+    {FLAG_ALLOCATES, ONLY(CALL)}, {FLAG_CUT, KINDS_RANGES | ONLY(CALL)},
 };
 
 struct builder {
@@ -126,10 +129,11 @@ static void add_flags(struct builder *builder)
 {
     for (size_t i = 0; i < COUNT_OF(shown_flags); i++) {
         enum event_flag flag = shown_flags[i].flag;
-        if (!(builder->view->kinds & shown_flags[i].kinds) || ((flag & FLAGS_UNTIMED) && !builder->view->has_untimed))
+        if (!(builder->view->kinds & shown_flags[i].kinds) ||
+            ((flag & (FLAGS_UNTIMED | FLAG_UNTIMED)) && !builder->view->has_untimed))
             continue;
         buffer_printf(builder->sql, "e.flags & %d != 0", flag);
-        end_column(builder, flag_words[__builtin_ctz(flag)], 0);
+        end_column(builder, flag_words[__builtin_ctz(flag)].name, 0);
     }
 }
 

@@ -45,7 +45,7 @@ static const struct {
 
 static enum memory_kind memory_named(struct bytes text)
 {
-    for (size_t kind = MEMORY_PAGEABLE; kind < COUNT_OF(chrome_memories); kind++) {
+    for (size_t kind = MEMORY_PAGEABLE; kind < MEMORY_KIND_COUNT; kind++) {
         size_t size = strlen(chrome_memories[kind]);
         if (text.size >= size && strncasecmp((const char *)text.data, chrome_memories[kind], size) == 0)
             return (enum memory_kind)kind;

@@ -168,8 +168,6 @@ static int64_t word_number(const struct reader *reader, struct json_value value,
     return (int64_t)count;
 }
 
-#define WORD_NUMBER(reader, value, words) word_number(reader, value, words, COUNT_OF(words))
-
 static int64_t read_correlation(const struct reader *reader, const struct event *event, struct json_value value)
 {
     uint32_t process = reader->import->catalog->tracks.items[event_get(event, COL_TRACK)].process;
@@ -200,9 +198,9 @@ static int64_t read_column(struct reader *reader, struct event *event, enum colu
     if (column == COL_PEER_TRACK)
         return NUMBERED(&reader->own_tracks, value_integer(reader, value));
     if (column == COL_DETAIL && event->kind == EVENT_COPY)
-        return event_get(event, COL_DETAIL) | WORD_NUMBER(reader, value, chrome_directions);
+        return event_get(event, COL_DETAIL) | word_number(reader, value, chrome_directions, COPY_DIRECTION_COUNT);
     if (column == COL_DETAIL && event->kind == EVENT_ALLOCATION)
-        return WORD_NUMBER(reader, value, chrome_memories);
+        return word_number(reader, value, chrome_memories, MEMORY_KIND_COUNT);
     return value_integer(reader, value);
 }
 
@@ -230,9 +228,11 @@ static void read_other(struct reader *reader, struct event *event, enum chrome_k
     else if (key == CHROME_KEY_SHARED)
         event_set(event, COL_STATIC_SHARED, value_integer(reader, value));
     else if (key == CHROME_KEY_FROM)
-        event_set(event, COL_DETAIL, detail | copy_detail(0, WORD_NUMBER(reader, value, chrome_memories), 0));
+        event_set(event, COL_DETAIL,
+                  detail | copy_detail(0, word_number(reader, value, chrome_memories, MEMORY_KIND_COUNT), 0));
     else if (key == CHROME_KEY_TO)
-        event_set(event, COL_DETAIL, detail | copy_detail(0, 0, WORD_NUMBER(reader, value, chrome_memories)));
+        event_set(event, COL_DETAIL,
+                  detail | copy_detail(0, 0, word_number(reader, value, chrome_memories, MEMORY_KIND_COUNT)));
     else if (key == CHROME_KEY_TRUE_DURATION)
         event_set(event, COL_DURATION, value_integer(reader, value));
     else if (key == CHROME_KEY_NAME_BYTES)
@@ -262,10 +262,10 @@ static void read_argument(struct reader *reader, struct event *event, struct mem
     } else if (index < chrome_column_key_count) {
         enum column column = chrome_column_keys[index].column;
         event_set(event, column, read_column(reader, event, column, member.value));
-    } else if ((index -= chrome_column_key_count) < chrome_flag_key_count) {
-        event_add_flags(event, chrome_flag_keys[index].flag);
+    } else if ((index -= chrome_column_key_count) < FLAG_COUNT) {
+        event_add_flags(event, INT64_C(1) << index);
     } else {
-        read_other(reader, event, (enum chrome_key)(index - chrome_flag_key_count), member.value);
+        read_other(reader, event, (enum chrome_key)(index - FLAG_COUNT), member.value);
     }
 }
 

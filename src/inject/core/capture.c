@@ -3,6 +3,8 @@
 
 // Counters as slow as 1 MHz have ticked by then.
 #define TICK_TRIES_MAX 1000
+// More than a program prepares ahead of the frame that it shows.
+#define FRAMES_AHEAD_MOST 8
 
 bool recorder_traces(const char *backend)
 {
@@ -92,6 +94,26 @@ static void follow_schedule(const struct schedule *schedule, int64_t frame)
         stop_after_frame();
     if (place == schedule->wait && (!schedule->repeat || cycle < schedule->repeat))
         capture_start();
+}
+
+// INT64_MAX if there is none.
+static int64_t next_scheduled_start(const struct schedule *schedule, int64_t frame)
+{
+    int64_t first = schedule->skip + schedule->wait, length = schedule->wait + schedule->active;
+    int64_t cycle = frame > first ? (frame - first + length - 1) / length : 0;
+    return schedule->repeat && cycle >= schedule->repeat ? INT64_MAX : first + cycle * length;
+}
+
+bool capture_is_far_off(void)
+{
+    const struct capture_control *capture = &recorder_control->capture;
+    const struct capture_rules *rules = &capture->rules;
+    if (capture_edges(capture) / 2 >= rules->capture_limit)
+        return true;
+    if (rules->program_may_pause || rules->schedule.active <= 0 || rules->schedule.wait < 0)
+        return false;
+    int64_t frame = atomic_load(&capture->frames_begun);
+    return next_scheduled_start(&rules->schedule, frame) - frame >= FRAMES_AHEAD_MOST;
 }
 
 static void record_frame(int64_t frame, uint64_t ticks, bool at_call)

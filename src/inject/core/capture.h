@@ -15,6 +15,8 @@ bool gate_admits_async(void);
 // capture.c
 void capture_start(void);
 void capture_stop(void);
+// While paused: whether no capture is due within the next few frames. `gpuline control` can still start one.
+bool capture_is_far_off(void);
 // `at_call`: an API call stands in for a frame marker that no range or mark has matched.
 void capture_begin_frame(bool at_call);
 void capture_save_if_slow(uint64_t start_ticks, uint64_t end_ticks, int64_t limit_ns);
@@ -26,7 +28,6 @@ uint32_t watches_of_text(const char *text, size_t size);
 
 // watches.c. A beginning is told before its record is written, and an end after.
 void watches_init(const struct capture_rules *rules);
-void watches_learn_name(uint32_t name, const char *text, size_t size);
 void watches_note_name(uint32_t name, uint32_t watches);
 void watches_begin_call(const char *name, _Atomic uint8_t *known);
 void watches_begin_range(uint32_t scope, uint32_t name);

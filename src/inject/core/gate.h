@@ -63,7 +63,7 @@ HOT void gate_expect_call(const char *name, _Atomic uint8_t *watches)
         watches_expect_call(name, watches);
 }
 
-HOT bool gate_skips_call_to(const char *name, _Atomic uint8_t *watches)
+HOT bool gate_skips_call(const char *name, _Atomic uint8_t *watches)
 {
     uint32_t gate = gate_now(), *count = gate_count(SCOPE_CALL);
     if (!UNLIKELY((gate & (GATE_PAUSED | GATE_WATCHING)) | *count))
@@ -77,12 +77,6 @@ HOT bool gate_skips_call_to(const char *name, _Atomic uint8_t *watches)
             return false;
     }
     return !gate_admits_call(name, watches);
-}
-
-HOT bool gate_skips_call(void)
-{
-    static _Atomic uint8_t plain = CALL_LOOKED_AT;
-    return gate_skips_call_to(NULL, &plain);
 }
 
 HOT bool gate_skips_call_end(void)

@@ -84,7 +84,7 @@ static void reset(void)
     table->arena_used = 0;
 }
 
-static uint32_t insert(const char *text, size_t size, uint64_t hash)
+static uint32_t insert(const char *text, size_t size, uint64_t hash, uint32_t watches)
 {
     size_t entry_size = (sizeof(struct entry) + size + 3) & ~(size_t)3, empty = 0;
     if (table->entry_count == ENTRIES_MAX || table->arena_used + entry_size > ARENA_SIZE)
@@ -98,7 +98,7 @@ static uint32_t insert(const char *text, size_t size, uint64_t hash)
         atomic_fetch_add(&recorder_control->lost_names, 1);
         return STRING_LOST;
     }
-    watches_learn_name(id, text, size);
+    watches_note_name(id, watches);
     size_t offset = table->arena_used;
     table->arena_used += entry_size;
     table->entry_count++;
@@ -115,9 +115,10 @@ static COLD uint32_t intern_under_lock(const char *text, size_t size, uint64_t h
 {
     if (recorder_thread.busy)
         return STRING_LOST;
+    uint32_t watches = watches_of_text(text, size);
     struct cold_section section;
     process_lock(&section);
-    uint32_t id = insert(text, size, hash);
+    uint32_t id = insert(text, size, hash, watches);
     process_unlock(&section);
     return id;
 }

@@ -80,9 +80,22 @@ void recorder_count_lost(uint64_t records);
 struct call_site {
     const char *name;
     const char *api;
-    unsigned roles; // of FLAG_LAUNCHES, FLAG_WAITS, FLAG_COMPILES and FLAG_ALLOCATES
+    unsigned roles;          // of FLAG_LAUNCHES, FLAG_WAITS, FLAG_COMPILES and FLAG_ALLOCATES
+    _Atomic uint8_t watches; // the gate's own
     _Atomic uint64_t ids;
 };
+
+// Whether a wrapper may go straight to the driver: recording is paused, and this call cannot start a capture.
+HOT bool recorder_ignores_call(const struct call_site *site)
+{
+    return gate_ignores_call(&site->watches);
+}
+
+// For a wrapper that asks recorder_is_on() before recorder_call_begin(). The call may begin a frame, and so a capture.
+HOT void recorder_call_is_next(struct call_site *site)
+{
+    gate_expect_call(site->name, &site->watches);
+}
 
 struct call_result {
     int64_t correlation; // VALUE_NULL for none
@@ -113,7 +126,7 @@ HOT uint64_t writer_begin_call(struct call_site *site)
 // Returns the ticks of the entry, or 0 if it was dropped. One of the two ends must follow either way.
 HOT uint64_t recorder_call_begin(struct call_site *site)
 {
-    if (gate_skips_call())
+    if (gate_skips_call(site->name, &site->watches))
         return 0;
     return UNLIKELY(system_time_is_on) ? system_time_call_begins(site) : writer_begin_call(site);
 }

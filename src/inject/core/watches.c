@@ -35,11 +35,6 @@ void watches_note_name(uint32_t name, uint32_t watches)
         atomic_store(&matches[name % MATCH_SLOTS], record_pair(name, watches));
 }
 
-void watches_learn_name(uint32_t name, const char *text, size_t size)
-{
-    watches_note_name(name, watches_of_text(text, size));
-}
-
 HOT bool is_listing(void)
 {
     return gate_now() < GATE_FIRST_CAPTURE &&

@@ -93,7 +93,8 @@ PYTHON_PROGRAMS = Stack(
 )
 # It requires the OpenCV that has windows, which would overwrite the one above.
 NCNN = Stack("ncnn", "PyPI", "ncnn==1.0.20261020 numpy==2.4.6")
-STACKS = {stack.name: stack for stack in [SYCL, VULKAN, VULKAN_SDK, LLAMA, PYTHON_PROGRAMS, NCNN]}
+GROMACS = Stack("gromacs", "conda-forge", "gromacs=2026.3=nompi_h26635d9_100")
+STACKS = {stack.name: stack for stack in [SYCL, VULKAN, VULKAN_SDK, LLAMA, PYTHON_PROGRAMS, NCNN, GROMACS]}
 
 
 def debian_program(name, package):

@@ -2,7 +2,6 @@
 #include "inject/opencl/calls.h"
 
 typedef void(CL_CALLBACK *error_callback)(const char *, const void *, size_t, void *);
-typedef void(CL_CALLBACK *program_callback)(cl_program, void *);
 typedef void(CL_CALLBACK *memory_callback)(cl_mem, void *);
 typedef void(CL_CALLBACK *context_callback)(cl_context, void *);
 
@@ -70,37 +69,4 @@ cl_int traced_clUnloadCompiler(void)
 {
     BEGIN_CALL(clUnloadCompiler, 0);
     return call_end(driver.clUnloadCompiler());
-}
-
-// PoCL 3.1 generates a program's code only when it is asked for the binaries, and that takes seconds.
-cl_int traced_clGetProgramInfo(cl_program program, cl_program_info what, size_t size, void *value, size_t *size_out)
-{
-    static struct call_site sites[] = {CALL_SITE(clGetProgramInfo, 0), CALL_SITE(clGetProgramInfo, FLAG_COMPILES)};
-    recorder_call_begin(&sites[what == CL_PROGRAM_BINARY_SIZES || what == CL_PROGRAM_BINARIES]);
-    return call_end(driver.clGetProgramInfo(program, what, size, value, size_out));
-}
-
-// An extension's functions belong to the driver, and calls to them pass no layer.
-static void *extension_found(const char *name, void *function)
-{
-    recorder_call_end();
-    static atomic_flag reported = ATOMIC_FLAG_INIT;
-    if (function && name && strncmp(name, "clEnqueue", strlen("clEnqueue")) == 0 &&
-        !atomic_flag_test_and_set(&reported))
-        recorder_problem("opencl_extension_commands", SEVERITY_NOTE, 1,
-                         "The program looked up an OpenCL extension that enqueues work, such as command buffers. That "
-                         "work is not recorded: enqueue it with the core functions to see it.");
-    return function;
-}
-
-void *traced_clGetExtensionFunctionAddress(const char *name)
-{
-    BEGIN_CALL(clGetExtensionFunctionAddress, 0);
-    return extension_found(name, driver.clGetExtensionFunctionAddress(name));
-}
-
-void *traced_clGetExtensionFunctionAddressForPlatform(cl_platform_id platform, const char *name)
-{
-    BEGIN_CALL(clGetExtensionFunctionAddressForPlatform, 0);
-    return extension_found(name, driver.clGetExtensionFunctionAddressForPlatform(platform, name));
 }

@@ -6,6 +6,8 @@
 #include "inject/core/recorder.h"
 #include "inject/opencl/api.h"
 
+typedef void(CL_CALLBACK *program_callback)(cl_program, void *);
+
 // The next layer, or the library that the program linked. Calls through it are not recorded.
 extern INTERNAL cl_icd_dispatch driver;
 

@@ -5,6 +5,7 @@
 #include "inject/opencl/collector.h"
 
 #include "inject/opencl/results.h"
+#include "inject/opencl/route.h"
 #include "inject/opencl/state.h"
 
 #include <sched.h>
@@ -57,7 +58,8 @@ static size_t spare_count;
 static struct handle_map by_event; // the commands whose event the program knows
 static _Atomic uint32_t owner;     // the process that all of this belongs to
 static atomic_size_t events_held, events_leaving;
-static atomic_bool exiting;
+static atomic_bool exiting, exit_handler_is_due;
+static _Thread_local bool is_exiting_thread __attribute__((tls_model("initial-exec")));
 static struct poller poller = {.poll = poll_all};
 
 struct backlog *backlog_new(void)
@@ -68,7 +70,7 @@ struct backlog *backlog_new(void)
 // False in a forked child, until it enqueues work of its own.
 static bool holds_events(void)
 {
-    return events_held && owner == recorder_process_id();
+    return events_held && owner == recorder_process_id() && !route_is_closed();
 }
 
 static void unlink_pending(struct pending *pending)
@@ -106,7 +108,7 @@ static void keep_spare(struct pending *pending)
 static void unpin_and_unlock(struct pending *pending)
 {
     bool last = --pending->pins == 0 && pending->progress != OUTSTANDING;
-    cl_event event = pending->submission.event;
+    cl_event event = pending->submission.event, opening = pending->submission.opening;
     if (last) {
         unlink_pending(pending);
         keep_spare(pending);
@@ -117,7 +119,15 @@ static void unpin_and_unlock(struct pending *pending)
     if (!last)
         return;
     driver.clReleaseEvent(event);
+    if (opening)
+        driver.clReleaseEvent(opening);
     events_leaving--;
+}
+
+static bool claim(struct pending *pending)
+{
+    enum progress expected = OUTSTANDING;
+    return atomic_compare_exchange_strong(&pending->progress, &expected, CLAIMED);
 }
 
 // Whether the pinned command is over. If so, it is in the trace.
@@ -125,10 +135,9 @@ static bool collect(struct pending *pending)
 {
     struct result result;
     if (pending->progress == OUTSTANDING) {
-        if (!result_read(pending->submission.event, &result))
+        if (!result_read(&pending->submission, &result))
             return false;
-        enum progress expected = OUTSTANDING;
-        if (atomic_compare_exchange_strong(&pending->progress, &expected, CLAIMED)) {
+        if (claim(pending)) {
             result_record(&pending->submission, pending->device, &result);
             atomic_store_explicit(&pending->progress, RECORDED, memory_order_release);
         }
@@ -205,14 +214,69 @@ static bool poll_all(void)
     return holds_events();
 }
 
+// ---- The end of the process
+//
+// Our exit handler is registered with the first command, so it runs before the driver's own. The program's handlers and
+// destructors may come later, and still launch or wait. Only after all of those is a command given up. We never wait
+// for one: it may write to memory that the program has let go.
+
 static void collect_at_exit(void)
 {
-    exiting = true;
+    exiting = is_exiting_thread = true;
+    exit_handler_is_due = false;
     if (owner != recorder_process_id())
         return;
     recorder_stop_polling();
     sweep_all(true);
 }
+
+// A handler that is registered during exit runs next. Another thread could keep the process alive that way.
+static void collect_before_driver_exits(void)
+{
+    if (!exit_handler_is_due && (!exiting || is_exiting_thread) && !atomic_exchange(&exit_handler_is_due, true))
+        atexit(collect_at_exit);
+}
+
+void collector_before_shutdown(void)
+{
+    if (exit_handler_is_due)
+        collect_at_exit();
+}
+
+// The driver is gone, so the events stay pinned and are never released.
+static void give_up_unfinished(int status, void *unused)
+{
+    (void)status, (void)unused;
+    uint64_t count = 0;
+    if (owner != recorder_process_id())
+        return;
+    state_lock();
+    for (struct backlog *backlog = busy; backlog; backlog = backlog->next_busy) {
+        for (struct pending *pending = backlog->first[FROM_OLDEST]; pending; pending = pending->next[FROM_OLDEST]) {
+            if (!claim(pending))
+                continue;
+            pending->pins++;
+            state_unlock();
+            result_record_untimed(&pending->submission.work, pending->submission.exit_ticks);
+            count++;
+            state_lock();
+        }
+    }
+    state_unlock();
+    if (count)
+        recorder_problem("opencl_unfinished_at_exit", SEVERITY_INCOMPLETE, count,
+                         "The program exited before some OpenCL commands had finished, so they have no times. Call "
+                         "clFinish before exiting.");
+}
+
+// Unlike atexit(), this is tied to no library, and so runs after the destructors of all.
+__attribute__((destructor)) static void give_up_last_of_all(void)
+{
+    if (owner)
+        on_exit(give_up_unfinished, NULL);
+}
+
+// ---- Adding commands
 
 // With the lock held. A forked child forgets its parent's commands, and leaves their events alone.
 static void become_owner(uint32_t process)
@@ -264,11 +328,7 @@ static void collect_and_unlock(struct pending *pending)
 
 void collector_add(const struct stream *stream, const struct submission *submission, bool finished)
 {
-    // Registered this late so that it runs before the exit handlers of the driver.
-    static atomic_bool exit_handled;
-    if (!exit_handled && !atomic_exchange(&exit_handled, true))
-        atexit(collect_at_exit);
-
+    collect_before_driver_exits();
     uint32_t process = recorder_process_id();
     state_lock();
     if (owner != process)

@@ -6,7 +6,7 @@ void command_begin(struct command *command, struct call_site *site, cl_command_q
     command->queue = queue;
     command->waits = waits;
     command->blocking = site->roles & FLAG_WAITS;
-    command->submission.event = NULL;
+    command->submission.event = command->submission.opening = NULL;
     command->submission.program_has_event = event != NULL;
     command->program_event = event;
     uint64_t ticks = recorder_call_begin(site);
@@ -33,8 +33,7 @@ static void record_stream_wait(uint32_t track, cl_event awaited, int64_t correla
     recorder_event(&wait, ticks, ticks);
 }
 
-// Ends a successful call's record, and returns its correlation.
-static int64_t end_enqueue(uint64_t ticks)
+int64_t command_end_call(uint64_t ticks)
 {
     int64_t correlation = recorder_new_correlation();
     recorder_call_end_with(ticks, &(struct call_result){.correlation = correlation});
@@ -44,7 +43,7 @@ static int64_t end_enqueue(uint64_t ticks)
 bool command_accepted(struct command *command, cl_int status)
 {
     command->status = status;
-    if (UNLIKELY(command->event_out != &command->submission.event)) {
+    if (UNLIKELY(!command_is_timed(command))) {
         recorder_call_end();
         if (command->blocking)
             collector_sweep();
@@ -61,7 +60,7 @@ bool command_accepted(struct command *command, cl_int status)
     }
     struct submission *submission = &command->submission;
     submission->exit_ticks = recorder_ticks();
-    int64_t correlation = end_enqueue(submission->exit_ticks);
+    int64_t correlation = command_end_call(submission->exit_ticks);
     command->saved_errno = errno;
     bool found = submission->event && queue_find(command->queue, &command->stream);
     for (cl_uint i = 0; found && i < command->waits.count; i++)
@@ -98,13 +97,12 @@ void command_submit(struct command *command)
     errno = command->saved_errno;
 }
 
-// Ends a call that does no work itself, but makes its queue wait.
-static cl_int end_barrier(cl_int status, cl_command_queue queue, cl_uint wait_count, const cl_event *waits)
+cl_int command_end_barrier(cl_int status, cl_command_queue queue, cl_uint wait_count, const cl_event *waits)
 {
     if (status != CL_SUCCESS || !wait_count)
         return call_end(status);
     uint64_t ticks = recorder_ticks();
-    int64_t correlation = end_enqueue(ticks);
+    int64_t correlation = command_end_call(ticks);
     KEEP_ERRNO;
     struct stream stream;
     if (queue_find(queue, &stream))
@@ -117,18 +115,20 @@ cl_int traced_clEnqueueMarkerWithWaitList(cl_command_queue queue, cl_uint wait_c
                                           cl_event *event)
 {
     BEGIN_CALL(clEnqueueMarkerWithWaitList, 0);
-    return end_barrier(driver.clEnqueueMarkerWithWaitList(queue, wait_count, waits, event), queue, wait_count, waits);
+    return command_end_barrier(driver.clEnqueueMarkerWithWaitList(queue, wait_count, waits, event), queue, wait_count,
+                               waits);
 }
 
 cl_int traced_clEnqueueBarrierWithWaitList(cl_command_queue queue, cl_uint wait_count, const cl_event *waits,
                                            cl_event *event)
 {
     BEGIN_CALL(clEnqueueBarrierWithWaitList, 0);
-    return end_barrier(driver.clEnqueueBarrierWithWaitList(queue, wait_count, waits, event), queue, wait_count, waits);
+    return command_end_barrier(driver.clEnqueueBarrierWithWaitList(queue, wait_count, waits, event), queue, wait_count,
+                               waits);
 }
 
 cl_int traced_clEnqueueWaitForEvents(cl_command_queue queue, cl_uint wait_count, const cl_event *waits)
 {
     BEGIN_CALL(clEnqueueWaitForEvents, 0);
-    return end_barrier(driver.clEnqueueWaitForEvents(queue, wait_count, waits), queue, wait_count, waits);
+    return command_end_barrier(driver.clEnqueueWaitForEvents(queue, wait_count, waits), queue, wait_count, waits);
 }

@@ -41,6 +41,17 @@ bool command_accepted(struct command *command, cl_int status);
 struct event *command_describe(struct command *command, enum event_kind kind, uint32_t name);
 void command_submit(struct command *command);
 
+// False for one that was enqueued while the capture was paused.
+static inline bool command_is_timed(const struct command *command)
+{
+    return command->event_out == &command->submission.event;
+}
+
+// Ends a successful call's record, and returns its correlation.
+int64_t command_end_call(uint64_t ticks);
+// Ends a call that does no work itself, but makes its queue wait.
+cl_int command_end_barrier(cl_int status, cl_command_queue queue, cl_uint wait_count, const cl_event *waits);
+
 // The id of a fixed name, which `cache` keeps.
 static inline uint32_t cached_name(_Atomic uint32_t *cache, const char *name)
 {

@@ -1,5 +1,6 @@
 #include "inject/opencl/devices.h"
 
+#include "inject/common/hash.h"
 #include "inject/opencl/state.h"
 
 #include <stdio.h>
@@ -18,6 +19,7 @@ enum {
 
 struct description {
     char name[TEXT_MAX], vendor[TEXT_MAX], driver_version[TEXT_MAX], version[TEXT_MAX], platform[TEXT_MAX];
+    char identity[3 * TEXT_MAX];
     struct arg properties[PROPERTIES_MAX];
     size_t property_count;
 };
@@ -112,27 +114,42 @@ static void read_address(cl_device_id device, int64_t index, uint64_t address[2]
     address[1] = (uint64_t)index;
 }
 
-static struct device define_device(cl_device_id device)
+// Reads the device's and the platform's names too. Returns the device's index.
+static int64_t read_identity(cl_device_id device, struct description *to)
 {
-    struct description description = {0};
     cl_platform_id platform = NULL;
     driver.clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL);
     if (platform)
-        driver.clGetPlatformInfo(platform, CL_PLATFORM_NAME, TEXT_MAX - 1, description.platform, NULL);
-    device_text(device, CL_DEVICE_NAME, description.name);
-    read_properties(device, &description);
-    int64_t resolution = device_number(device, CL_DEVICE_PROFILING_TIMER_RESOLUTION, sizeof(size_t));
-    add_number(&description, "timer_resolution_ns", resolution);
-
+        driver.clGetPlatformInfo(platform, CL_PLATFORM_NAME, TEXT_MAX - 1, to->platform, NULL);
+    device_text(device, CL_DEVICE_NAME, to->name);
     int64_t index = index_in_platform(device, platform);
     uint64_t address[2];
     read_address(device, index, address);
-    char identity[3 * TEXT_MAX];
-    snprintf(identity, sizeof identity, "opencl/%s/%s/%llx-%llx", description.platform, description.name,
+    snprintf(to->identity, sizeof to->identity, "opencl/%s/%s/%llx-%llx", to->platform, to->name,
              (unsigned long long)address[0], (unsigned long long)address[1]);
-    uint32_t id = recorder_device(identity, index, *description.name ? description.name : "OpenCL device",
+    return index;
+}
+
+uint64_t device_hash(cl_device_id handle)
+{
+    KEEP_ERRNO;
+    struct description description = {0};
+    read_identity(whole_device(handle), &description);
+    return hash_more(HASH_START, description.identity, strlen(description.identity));
+}
+
+static struct device define_device(cl_device_id device)
+{
+    struct description description = {0};
+    int64_t index = read_identity(device, &description);
+    read_properties(device, &description);
+    int64_t resolution = device_number(device, CL_DEVICE_PROFILING_TIMER_RESOLUTION, sizeof(size_t));
+    add_number(&description, "timer_resolution_ns", resolution);
+    uint32_t id = recorder_device(description.identity, index, *description.name ? description.name : "OpenCL device",
                                   description.properties, description.property_count);
-    return (struct device){.id = id, .has_timer = resolution != 0};
+    return (struct device){.id = id,
+                           .has_timer = resolution != 0,
+                           .times_only_buffer_ends = strcmp(description.platform, "Portable Computing Language") == 0};
 }
 
 struct device device_describe(cl_device_id handle)

@@ -1,15 +1,25 @@
-// The route for an OpenCL library that takes no layers: an old loader, or a vendor's library linked directly.
-// The imports of every object that uses it are bound to our wrappers instead.
+// The route for an OpenCL library that does not take our layer: an old loader, one that rejects it, or a vendor's
+// library linked directly.
+//
+// Nothing in a library's file shows whether it will take the layer, and calling it to find out would start its drivers
+// before the program is ready. So the program's imports and lookups first get closures. The first call through one
+// settles it: if the library's clGetPlatformIDs comes to our wrapper, the imports are put back as they were, and
+// otherwise they are bound to the wrappers.
 //
 // This runs inside dlsym(), perhaps under the dynamic loader's lock, so it never waits for another thread. Threads
 // that race here do the same work twice.
 #include "inject/opencl/fallback.h"
 
+#include "inject/opencl/closures.h"
+#include "inject/opencl/layer.h"
 #include "inject/opencl/loaded_objects.h"
 #include "inject/opencl/route.h"
+#include "inject/opencl/state.h"
 
 #include <dlfcn.h>
-#include <stdlib.h>
+#include <stdio.h>
+
+#define LIBRARIES_MAX 32
 
 enum verdict {
     UNDECIDED,
@@ -17,101 +27,237 @@ enum verdict {
     REBIND,
 };
 
-static _Atomic enum verdict verdict;
-static _Atomic(const void *) first_library; // its clGetPlatformIDs
+struct library {
+    union dispatch exports;
+    _Atomic enum verdict verdict;
+    atomic_bool is_driver; // a loader has asked for its platforms
+};
 
-static void report_unseen(void)
+// Added to under the state lock, in load order.
+static struct library libraries[LIBRARIES_MAX];
+static atomic_size_t library_count;
+// Some call bypasses the closures. That is no loss while a layer sees it.
+static atomic_bool missed_an_import;
+
+static _Thread_local struct {
+    bool is_looking;      // so the lookups are our own
+    uint32_t trying_mask; // of the libraries whose first call is under way
+    const struct loaded_object *rebinding;
+} thread __attribute__((tls_model("initial-exec")));
+
+static void report_unseen(const void *address, const char *cause)
 {
-    recorder_problem("opencl_not_traced", SEVERITY_INCOMPLETE, 1,
-                     "The program uses an OpenCL library without layer support, and some of its calls could not be "
-                     "redirected. Link it with a shared libOpenCL.so.1: ocl-icd 2.3 or a Khronos loader from 2021 on.");
+    char message[1024];
+    snprintf(message, sizeof message,
+             "The OpenCL library in %.300s does not take gpuline's layer, and %s. Link the program with a shared "
+             "libOpenCL.so.1: ocl-icd 2.3 or a Khronos loader from 2021 on.",
+             loaded_object_at(address).path, cause);
+    recorder_covers(API_OPENCL);
+    recorder_problem("opencl_not_traced", SEVERITY_INCOMPLETE, 1, message);
 }
 
-// Loaders read the variable by name, and find the layer's entry point by name.
-static bool will_load_layer(const struct loaded_object *library)
+static void report_missed_imports(void)
 {
-    const char *layers = getenv("OPENCL_LAYERS");
-    return layers && strstr(layers, "libgpuline-inject.so") && loaded_object_mentions(library, "OPENCL_LAYERS") &&
-           loaded_object_mentions(library, "clInitLayer");
+    static atomic_flag reported = ATOMIC_FLAG_INIT;
+    for (size_t i = 0; missed_an_import && i < library_count; i++)
+        if (libraries[i].verdict == REBIND && !atomic_flag_test_and_set(&reported))
+            report_unseen((void *)libraries[i].exports.named.clGetPlatformIDs,
+                          "some of the calls to it could not be redirected");
 }
 
-static enum verdict adopt(const struct loaded_object *library)
+// ---- Finding libraries
+
+static struct library *library_with(size_t slot, const void *function)
 {
-    if (will_load_layer(library))
-        return LEAVE_ALONE;
-    if (!*library->path) {
-        report_unseen(); // it is linked statically, so there are no imports
-        return LEAVE_ALONE;
-    }
-    union dispatch target = {0};
+    for (size_t i = 0; i < library_count; i++)
+        if (libraries[i].exports.slots[slot] == function)
+            return &libraries[i];
+    return NULL;
+}
+
+static union dispatch read_exports(const struct loaded_object *object, const void *get_platforms)
+{
+    // A preloaded library may define only some, and leave the rest to the loader behind it.
+    bool is_global = get_platforms == dlsym(RTLD_DEFAULT, "clGetPlatformIDs");
+    union dispatch exports = {0};
     for (size_t i = 0; i < opencl_function_count; i++) {
-        // A preloaded library may define only some, and leave the rest to the loader behind it.
-        void *function = dlsym(library->handle, opencl_functions[i].name);
-        target.slots[opencl_functions[i].slot] = function ? function : dlsym(RTLD_DEFAULT, opencl_functions[i].name);
+        void *function = dlsym(object->handle, opencl_functions[i].name);
+        exports.slots[opencl_functions[i].slot] =
+            function || !is_global ? function : dlsym(RTLD_DEFAULT, opencl_functions[i].name);
     }
-    return route_claim(&target) ? REBIND : LEAVE_ALONE;
+    return exports;
 }
 
-// The first in load order is the one that the program calls. A later one is as a rule a driver, loaded by the first.
-static bool adopt_if_opencl(const struct loaded_object *object, void *context)
+static bool list_if_opencl(const struct loaded_object *object, void *context)
 {
     (void)context;
     const void *function = dlsym(object->handle, "clGetPlatformIDs");
-    if (!function || !loaded_object_contains(object, function))
+    if (!function || !loaded_object_contains(object, function) || loaded_object_is_stub(function) ||
+        library_with(SLOT_OF(clGetPlatformIDs), function))
         return true;
-    first_library = function;
-    verdict = adopt(object);
-    return false;
+    union dispatch exports = read_exports(object, function);
+    bool is_static = !*object->path; // so there are no imports
+    loaded_object_keep(function);
+    state_lock();
+    bool is_new = !library_with(SLOT_OF(clGetPlatformIDs), function) && library_count < LIBRARIES_MAX;
+    if (is_new) {
+        libraries[library_count].exports = exports;
+        libraries[library_count].verdict = is_static ? LEAVE_ALONE : UNDECIDED;
+        library_count++;
+    }
+    state_unlock();
+    if (is_new && is_static && !loaded_object_mentions(object, "OPENCL_LAYERS"))
+        report_unseen(function, "is linked statically, so its calls cannot be redirected");
+    return true;
 }
 
-static void *choose_wrapper(const char *name, const void *bound)
+// ---- Binding
+
+static any_handler enter_library;
+
+// What the program should call in place of `real`, which is one of the library's exports.
+static void *stand_in(struct library *library, const struct function *function, void *real)
 {
-    if (name[0] != 'c' || name[1] != 'l' || name[2] < 'A' || name[2] > 'Z')
+    if (library->verdict != UNDECIDED)
+        return library->verdict == REBIND ? function->wrapper : real;
+    void *closure = closure_pointer((struct closure){(void *)enter_library, real, (void *)function});
+    if (!closure)
+        missed_an_import = true;
+    return closure ? closure : real;
+}
+
+// Where the dynamic loader would bind an import that has not been called yet.
+static void *resolve(const struct loaded_object *object, const struct function *function)
+{
+    void *found = dlsym(RTLD_DEFAULT, function->name);
+    if (found && loaded_object_is_stub(found))
+        return libraries[0].exports.slots[function->slot];
+    return found ? found : dlsym(object->handle, function->name);
+}
+
+static void *choose_import(const char *name, const void *bound)
+{
+    const struct loaded_object *object = thread.rebinding;
+    const struct function *function = opencl_function_named(name);
+    if (!function || bound == function->wrapper)
         return NULL;
-    for (size_t i = 0; i < opencl_function_count; i++) {
-        if (strcmp(name, opencl_functions[i].name) != 0)
-            continue;
-        void *real;
-        memcpy(&real, (const char *)&driver + opencl_functions[i].slot * sizeof real, sizeof real);
-        return route_has(real) && (!bound || bound == real) ? opencl_functions[i].wrapper : NULL;
+    const struct closure *closure = closure_behind(bound);
+    void *real = closure ? closure->function : bound ? (void *)bound : resolve(object, function);
+    struct library *library = real ? library_with(function->slot, real) : NULL;
+    if (!library) {
+        // Another library stands before this function, and calls the real one in a way of its own.
+        if (real && !loaded_object_is_stub(real))
+            missed_an_import = true;
+        return NULL;
     }
-    return NULL;
+    if (loaded_object_contains(object, (void *)library->exports.named.clGetPlatformIDs))
+        return NULL;
+    void *chosen = stand_in(library, function, real);
+    return chosen == (bound ? bound : real) ? NULL : chosen;
 }
 
 static bool rebind_object(const struct loaded_object *object, void *context)
 {
     (void)context;
-    if (!loaded_object_contains(object, first_library) && !loaded_object_rebind(object, choose_wrapper))
-        report_unseen();
+    thread.rebinding = object;
+    if (!loaded_object_rebind(object, choose_import))
+        missed_an_import = true;
+    thread.rebinding = NULL;
     return true;
 }
 
-static bool is_another_loader(const void *function)
+static void rebind_all(void)
 {
-    Dl_info library;
-    if (function == first_library || !dladdr(function, &library) || !library.dli_fname)
-        return false;
-    const char *slash = strrchr(library.dli_fname, '/');
-    return strncmp(slash ? slash + 1 : library.dli_fname, "libOpenCL", strlen("libOpenCL")) == 0;
+    bool was_looking = thread.is_looking;
+    thread.is_looking = true;
+    loaded_objects_visit(rebind_object, NULL);
+    thread.is_looking = was_looking;
+    report_missed_imports();
+}
+
+static bool new_imports_need_binding(void)
+{
+    for (size_t i = 0; i < library_count; i++)
+        if (libraries[i].verdict == REBIND || (libraries[i].verdict == UNDECIDED && !libraries[i].is_driver))
+            return true;
+    return false;
+}
+
+// ---- A library's first call
+
+// True if that has also answered the query for the program.
+static bool decide(struct library *library, struct platform_query *query)
+{
+    __typeof__(clGetPlatformIDs) *get_platforms = library->exports.named.clGetPlatformIDs;
+    uint32_t own_bit = UINT32_C(1) << (library - libraries);
+    thread.trying_mask |= own_bit;
+    bool carried = route_carries(get_platforms, query);
+    thread.trying_mask &= ~own_bit;
+
+    KEEP_ERRNO;
+    bool has_layer = carried || layer_is_in((void *)get_platforms);
+    enum verdict verdict = !has_layer && route_claim(&library->exports) ? REBIND : LEAVE_ALONE, undecided = UNDECIDED;
+    if (atomic_compare_exchange_strong(&library->verdict, &undecided, verdict)) {
+        if (!has_layer && verdict == LEAVE_ALONE)
+            route_report_second_library((void *)get_platforms);
+        rebind_all();
+        dlerror(); // our failed lookups are not the program's
+    }
+    return query->is_programs && library->verdict == LEAVE_ALONE;
+}
+
+// A loader looks these two up in each driver, and first of all asks for clIcdGetPlatformIDsKHR.
+static bool is_loaders_call(struct library *library, size_t slot, word first_argument)
+{
+    if (slot == SLOT_OF(clGetExtensionFunctionAddress) && first_argument &&
+        strncmp((const char *)first_argument, "clIcd", strlen("clIcd")) == 0)
+        library->is_driver = true;
+    return library->is_driver && (slot == SLOT_OF(clGetExtensionFunctionAddress) || slot == SLOT_OF(clGetPlatformInfo));
+}
+
+static word enter_library(const struct closure *call, ANY_PARAMETERS)
+{
+    const struct function *function = call->context;
+    struct library *library = library_with(function->slot, call->function);
+    // A driver that is being loaded may call back into its loader.
+    if (library->verdict == UNDECIDED && !(thread.trying_mask >> (library - libraries) & 1) &&
+        !is_loaders_call(library, function->slot, w0)) {
+        cl_uint count;
+        struct platform_query query = {.count = &count};
+        if (function->slot == SLOT_OF(clGetPlatformIDs))
+            query = (struct platform_query){(cl_uint)w0, (cl_platform_id *)w1, (cl_uint *)w2, true, CL_SUCCESS};
+        if (decide(library, &query))
+            return (word)query.status;
+    }
+    return CALL_ANY(library->verdict == REBIND ? function->wrapper : call->function);
+}
+
+// ---- The probe's call
+
+static void look_at_new_objects(void)
+{
+    static _Atomic uint64_t seen_generation;
+    uint64_t generation = loaded_objects_generation();
+    if (generation == seen_generation)
+        return;
+    thread.is_looking = true;
+    loaded_objects_visit(list_if_opencl, NULL);
+    thread.is_looking = false;
+    if (new_imports_need_binding())
+        rebind_all();
+    seen_generation = generation;
 }
 
 ENTRY_POINT fallback_entry gpuline_opencl_fallback;
 
-void *gpuline_opencl_fallback(const void *seen, const char *name, const void *found)
+void *gpuline_opencl_fallback(const char *name, void *found)
 {
-    static _Atomic uint64_t rebound_generation;
-    if (!recorder_attach())
+    if (thread.is_looking || !recorder_attach() || !recorder_traces("opencl"))
         return NULL;
-    if (verdict == UNDECIDED)
-        loaded_objects_visit(adopt_if_opencl, NULL);
-    if (is_another_loader(seen))
-        route_report_second_library();
-    if (verdict != REBIND)
-        return NULL;
-    uint64_t generation = loaded_objects_generation();
-    if (generation != rebound_generation) {
-        loaded_objects_visit(rebind_object, NULL);
-        rebound_generation = generation;
-    }
-    return found ? choose_wrapper(name, found) : NULL;
+    state_guard_forks();
+    look_at_new_objects();
+    const struct function *function = found ? opencl_function_named(name) : NULL;
+    struct library *library = function ? library_with(function->slot, found) : NULL;
+    void *chosen = library ? stand_in(library, function, found) : NULL;
+    return chosen == found ? NULL : chosen;
 }

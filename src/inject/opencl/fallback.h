@@ -4,8 +4,8 @@
 
 #define FALLBACK_ENTRY_NAME "gpuline_opencl_fallback"
 
-// `seen` is that library's clGetPlatformIDs. If the program is looking up `name` and would get `found`, the result is
-// what it should get instead, or NULL for no change. Both may be NULL.
-typedef void *fallback_entry(const void *seen, const char *name, const void *found);
+// If the program is looking up `name` and would get `found`, the result is what it should get instead, or NULL for no
+// change. Both may be NULL.
+typedef void *fallback_entry(const char *name, void *found);
 
 #endif

@@ -91,6 +91,29 @@ bool loaded_object_contains(const struct loaded_object *object, const void *addr
     return segment_at(object, PT_LOAD, (uintptr_t)address) != NULL;
 }
 
+struct object_place loaded_object_at(const void *address)
+{
+    Dl_info found;
+    if (!dladdr(address, &found) || !found.dli_fname)
+        return (struct object_place){"", NULL};
+    return (struct object_place){found.dli_fname, found.dli_fbase};
+}
+
+void loaded_object_keep(const void *address)
+{
+    Dl_info found;
+    struct link_map *map = NULL;
+    if (dladdr1(address, &found, (void **)&map, RTLD_DL_LINKMAP) && map && *map->l_name)
+        (void)dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+bool loaded_object_is_stub(const void *function)
+{
+    Dl_info found;
+    const ElfW(Sym) *symbol = NULL;
+    return dladdr1(function, &found, (void **)&symbol, RTLD_DL_SYMENT) && symbol && symbol->st_shndx == SHN_UNDEF;
+}
+
 // Not memmem(), which in a program built with AddressSanitizer objects to the padding between constants.
 __attribute__((no_sanitize("address"))) static bool has_text(const char *data, size_t size, const char *text)
 {

@@ -22,6 +22,17 @@ void loaded_objects_visit(bool (*visit)(const struct loaded_object *object, void
 bool loaded_object_contains(const struct loaded_object *object, const void *address);
 bool loaded_object_mentions(const struct loaded_object *object, const char *text);
 
+struct object_place {
+    const char *path; // "" and NULL where the address is in no object
+    const void *base;
+};
+
+struct object_place loaded_object_at(const void *address);
+// Makes dlclose leave the object at this address loaded.
+void loaded_object_keep(const void *address);
+// In a program that is not position-independent, a function's address may be the program's own stub for calling it.
+bool loaded_object_is_stub(const void *function);
+
 // Gives what an import is to be bound to, or NULL to leave it. `bound` is NULL if it has not been resolved yet.
 typedef void *import_chooser(const char *name, const void *bound);
 // False if some import could not be changed.

@@ -7,10 +7,11 @@
 #include <stdlib.h>
 
 struct allocation {
-    uintptr_t start; // an address, or a handle
+    const char *name; // NULL for a mapping, which allocates nothing
+    uintptr_t start;  // an address, or a handle
     int64_t bytes;
     enum memory_kind kind;
-    uint32_t device_track;
+    uint32_t device, device_track;
     size_t references; // the program's
 };
 
@@ -90,9 +91,10 @@ static struct allocation allocation_at(const void *address)
     return found;
 }
 
-enum memory_kind memory_kind_at(const void *address)
+struct whereabouts memory_at(const void *address)
 {
-    return allocation_at(address).kind;
+    struct allocation allocation = allocation_at(address);
+    return (struct whereabouts){allocation.kind, allocation.device};
 }
 
 int64_t memory_svm_bytes(const void *address)
@@ -148,13 +150,9 @@ struct mapping memory_unmapped(const void *address)
 
 static void record_allocation(const struct allocation *allocation, int64_t flags)
 {
-    static _Atomic uint32_t buffer, image, svm;
-    uint32_t name = allocation->kind == MEMORY_ARRAY     ? cached_name(&image, "Image")
-                    : allocation->kind == MEMORY_MANAGED ? cached_name(&svm, "SVM")
-                                                         : cached_name(&buffer, "Buffer");
     struct event event;
     event_begin(&event, EVENT_ALLOCATION);
-    event_set(&event, COL_NAME, name);
+    event_set(&event, COL_NAME, recorder_name(allocation->name));
     event_set(&event, COL_FLAGS, flags);
     event_set(&event, COL_VALUE, allocation->bytes);
     event_set(&event, COL_ID, (int64_t)allocation->start);
@@ -164,10 +162,15 @@ static void record_allocation(const struct allocation *allocation, int64_t flags
     recorder_event(&event, ticks, ticks);
 }
 
-static void add_object(cl_context context, cl_mem object, enum memory_kind kind)
+void memory_add_object(cl_context context, cl_mem object, enum memory_kind kind)
 {
     KEEP_ERRNO;
-    struct allocation allocation = {(uintptr_t)object, memory_object_bytes(object), kind, context_track(context), 1};
+    struct allocation allocation = {.name = kind == MEMORY_ARRAY ? "Image" : "Buffer",
+                                    .start = (uintptr_t)object,
+                                    .bytes = memory_object_bytes(object),
+                                    .kind = kind,
+                                    .device_track = context_track(context, NULL),
+                                    .references = 1};
     record_allocation(&allocation, 0);
     struct allocation *kept = malloc(sizeof *kept);
     if (!kept)
@@ -180,7 +183,7 @@ static void add_object(cl_context context, cl_mem object, enum memory_kind kind)
     state_unlock();
 }
 
-static enum memory_kind buffer_kind(cl_mem_flags flags)
+enum memory_kind memory_buffer_kind(cl_mem_flags flags)
 {
     return flags & CL_MEM_ALLOC_HOST_PTR ? MEMORY_PINNED : MEMORY_DEVICE;
 }
@@ -191,7 +194,7 @@ cl_mem traced_clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size
     cl_int status = CL_SUCCESS;
     cl_mem buffer = driver.clCreateBuffer(context, flags, size, host, &status);
     if (call_end_into(status, status_out))
-        add_object(context, buffer, buffer_kind(flags));
+        memory_add_object(context, buffer, memory_buffer_kind(flags));
     return buffer;
 }
 
@@ -202,7 +205,7 @@ cl_mem traced_clCreateBufferWithProperties(cl_context context, const cl_mem_prop
     cl_int status = CL_SUCCESS;
     cl_mem buffer = driver.clCreateBufferWithProperties(context, properties, flags, size, host, &status);
     if (call_end_into(status, status_out))
-        add_object(context, buffer, buffer_kind(flags));
+        memory_add_object(context, buffer, memory_buffer_kind(flags));
     return buffer;
 }
 
@@ -213,7 +216,7 @@ cl_mem traced_clCreatePipe(cl_context context, cl_mem_flags flags, cl_uint packe
     cl_int status = CL_SUCCESS;
     cl_mem pipe = driver.clCreatePipe(context, flags, packet_size, packets, properties, &status);
     if (call_end_into(status, status_out))
-        add_object(context, pipe, MEMORY_DEVICE);
+        memory_add_object(context, pipe, MEMORY_DEVICE);
     return pipe;
 }
 
@@ -225,7 +228,7 @@ cl_mem traced_clCreateImage(cl_context context, cl_mem_flags flags, const cl_ima
     cl_int status = CL_SUCCESS;
     cl_mem image = driver.clCreateImage(context, flags, format, shape, host, &status);
     if (call_end_into(status, status_out) && !shape->buffer)
-        add_object(context, image, MEMORY_ARRAY);
+        memory_add_object(context, image, MEMORY_ARRAY);
     return image;
 }
 
@@ -237,7 +240,7 @@ cl_mem traced_clCreateImageWithProperties(cl_context context, const cl_mem_prope
     cl_int status = CL_SUCCESS;
     cl_mem image = driver.clCreateImageWithProperties(context, properties, flags, format, shape, host, &status);
     if (call_end_into(status, status_out) && !shape->buffer)
-        add_object(context, image, MEMORY_ARRAY);
+        memory_add_object(context, image, MEMORY_ARRAY);
     return image;
 }
 
@@ -248,7 +251,7 @@ cl_mem traced_clCreateImage2D(cl_context context, cl_mem_flags flags, const cl_i
     cl_int status = CL_SUCCESS;
     cl_mem image = driver.clCreateImage2D(context, flags, format, width, height, row_pitch, host, &status);
     if (call_end_into(status, status_out))
-        add_object(context, image, MEMORY_ARRAY);
+        memory_add_object(context, image, MEMORY_ARRAY);
     return image;
 }
 
@@ -261,7 +264,7 @@ cl_mem traced_clCreateImage3D(cl_context context, cl_mem_flags flags, const cl_i
     cl_mem image =
         driver.clCreateImage3D(context, flags, format, width, height, depth, row_pitch, slice_pitch, host, &status);
     if (call_end_into(status, status_out))
-        add_object(context, image, MEMORY_ARRAY);
+        memory_add_object(context, image, MEMORY_ARRAY);
     return image;
 }
 
@@ -295,15 +298,17 @@ cl_int traced_clReleaseMemObject(cl_mem object)
     return call_end(driver.clReleaseMemObject(object));
 }
 
-void *traced_clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment)
+void memory_allocated(const struct region *region)
 {
-    BEGIN_CALL(clSVMAlloc, FLAG_ALLOCATES);
-    void *address = driver.clSVMAlloc(context, flags, size, alignment);
-    // It gives no reason for a failure, so this is the nearest code.
-    if (call_end(address ? CL_SUCCESS : CL_MEM_OBJECT_ALLOCATION_FAILURE) != CL_SUCCESS)
-        return NULL;
+    if (!region->address)
+        return;
     KEEP_ERRNO;
-    struct allocation allocation = {(uintptr_t)address, (int64_t)size, MEMORY_MANAGED, context_track(context), 1};
+    struct allocation allocation = {.name = region->name,
+                                    .start = (uintptr_t)region->address,
+                                    .bytes = (int64_t)region->size,
+                                    .kind = region->kind,
+                                    .device = region->kind == MEMORY_DEVICE ? device_describe(region->device).id : 0,
+                                    .device_track = context_track(region->context, region->device)};
     record_allocation(&allocation, 0);
     state_lock();
     // Whatever is listed there was freed without our seeing it.
@@ -314,22 +319,35 @@ void *traced_clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size,
     }
     range_add(allocation);
     state_unlock();
-    return address;
 }
 
-static void free_svm(const void *address)
+void memory_freed(const void *address)
 {
     struct allocation allocation;
     state_lock();
     bool known = range_take(address, &allocation);
     state_unlock();
-    if (known && allocation.kind == MEMORY_MANAGED)
+    if (known && allocation.name)
         record_allocation(&allocation, FLAG_FREE);
+}
+
+void *memory_end_svm_allocation(cl_context context, void *address, size_t size)
+{
+    // It gives no reason for a failure, so this is the nearest code.
+    call_end(address ? CL_SUCCESS : CL_MEM_OBJECT_ALLOCATION_FAILURE);
+    memory_allocated(&(struct region){"SVM", MEMORY_MANAGED, address, size, context, NULL});
+    return address;
+}
+
+void *traced_clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment)
+{
+    BEGIN_CALL(clSVMAlloc, FLAG_ALLOCATES);
+    return memory_end_svm_allocation(context, driver.clSVMAlloc(context, flags, size, alignment), size);
 }
 
 void traced_clSVMFree(cl_context context, void *address)
 {
-    free_svm(address);
+    memory_freed(address);
     BEGIN_CALL(clSVMFree, FLAG_ALLOCATES);
     driver.clSVMFree(context, address);
     recorder_call_end();
@@ -344,6 +362,6 @@ cl_int traced_clEnqueueSVMFree(cl_command_queue queue, cl_uint count, void *addr
         call_end(driver.clEnqueueSVMFree(queue, count, addresses, free_function, data, wait_count, waits, event));
     // The program's own function frees through clSVMFree, if at all.
     for (cl_uint i = 0; status == CL_SUCCESS && !free_function && i < count; i++)
-        free_svm(addresses[i]);
+        memory_freed(addresses[i]);
     return status;
 }

@@ -1,6 +1,6 @@
 #include "inject/opencl/queues.h"
 
-#include "inject/opencl/collector.h"
+#include "inject/opencl/extensions.h"
 #include "inject/opencl/state.h"
 
 #include <stdlib.h>
@@ -30,6 +30,7 @@ struct queue {
 
 static struct handle_map queues, newest_of_context;
 static atomic_bool any_profiling_hidden;
+atomic_bool any_queue_is_on_device;
 
 static struct queue describe_queue(cl_command_queue handle)
 {
@@ -40,6 +41,8 @@ static struct queue describe_queue(cl_command_queue handle)
     driver.clGetCommandQueueInfo(handle, CL_QUEUE_CONTEXT, sizeof(cl_context), &queue.context, NULL);
     driver.clGetCommandQueueInfo(handle, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
     queue.stream.out_of_order = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    if (properties & CL_QUEUE_ON_DEVICE)
+        any_queue_is_on_device = true;
     queue.stream.device = device_describe(queue.stream.device_handle);
     queue.stream.track = recorder_stream(queue.stream.device.id, ++last_number, NULL);
     return queue;
@@ -106,11 +109,25 @@ uint32_t queue_track(cl_command_queue handle)
     return track;
 }
 
-uint32_t context_track(cl_context context)
+// With the lock held.
+static uint32_t track_on(uint32_t device)
 {
+    for (size_t i = 0; i < queues.capacity; i++) {
+        const struct queue *queue = queues.slots[i].value;
+        if (queue && queue->stream.device.id == device)
+            return queue->stream.track;
+    }
+    return 0;
+}
+
+uint32_t context_track(cl_context context, cl_device_id device)
+{
+    uint32_t device_id = device ? device_describe(device).id : 0;
     state_lock();
     const struct queue *queue = handle_map_get(&newest_of_context, context);
     uint32_t track = queue && queue->references && queue->context == context ? queue->stream.track : 0;
+    if (device && (!track || queue->stream.device.id != device_id))
+        track = track_on(device_id);
     state_unlock();
     return track;
 }
@@ -172,23 +189,44 @@ static bool add_profiling(const cl_queue_properties *list, struct property_list 
     return true;
 }
 
-cl_command_queue traced_clCreateCommandQueueWithProperties(cl_context context, cl_device_id device,
-                                                           const cl_queue_properties *list, cl_int *status_out)
+typedef __typeof__(clCreateCommandQueueWithProperties) queue_creator;
+
+static cl_command_queue create_with_list(struct call_site *site, queue_creator *create, cl_context context,
+                                         cl_device_id device, const cl_queue_properties *list, cl_int *status_out)
 {
-    BEGIN_CALL(clCreateCommandQueueWithProperties, 0);
+    recorder_call_begin(site);
     cl_int status = CL_SUCCESS;
     cl_command_queue queue = NULL;
     struct request request = {0};
     struct property_list changed;
     if (add_profiling(list, &request.list, &changed))
-        queue = driver.clCreateCommandQueueWithProperties(context, device, changed.words, &status);
+        queue = create(context, device, changed.words, &status);
     request.profiling_hidden = request.list_changed = queue != NULL;
     if (!queue)
-        queue = driver.clCreateCommandQueueWithProperties(context, device, list, &status);
+        queue = create(context, device, list, &status);
     if (call_end_into(status, status_out))
         add_queue(queue, &request);
     return queue;
 }
+
+cl_command_queue traced_clCreateCommandQueueWithProperties(cl_context context, cl_device_id device,
+                                                           const cl_queue_properties *list, cl_int *status_out)
+{
+    static struct call_site site = CALL_SITE(clCreateCommandQueueWithProperties, 0);
+    return create_with_list(&site, driver.clCreateCommandQueueWithProperties, context, device, list, status_out);
+}
+
+static cl_command_queue create_by_extension(const struct closure *call, cl_context context, cl_device_id device,
+                                            const cl_queue_properties *list, cl_int *status_out)
+{
+    return create_with_list(extension_site(call, CL_FALSE), (queue_creator *)call->function, context, device, list,
+                            status_out);
+}
+
+struct extension queue_extensions[] = {
+    EXTENSION(clCreateCommandQueueWithPropertiesKHR, create_by_extension, 0),
+    {0},
+};
 
 cl_int traced_clRetainCommandQueue(cl_command_queue handle)
 {

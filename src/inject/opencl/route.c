@@ -1,13 +1,14 @@
 #include "inject/opencl/route.h"
 
 #include "inject/opencl/counters/measurement.h"
+#include "inject/opencl/loaded_objects.h"
 #include "inject/opencl/state.h"
 
-#include <dlfcn.h>
+#include <stdio.h>
 
 cl_icd_dispatch driver;
 
-#define SPECIAL(name) {#name, offsetof(cl_icd_dispatch, name) / sizeof(void *), (void *)traced_##name},
+#define SPECIAL(name) {#name, SLOT_OF(name), (void *)traced_##name},
 #define STATUS(name, ...) SPECIAL(name)
 #define OBJECT(name, ...) SPECIAL(name)
 const struct function opencl_functions[] = {
@@ -15,40 +16,54 @@ const struct function opencl_functions[] = {
 };
 const size_t opencl_function_count = sizeof opencl_functions / sizeof opencl_functions[0];
 
+static union dispatch as_claimed;
+static atomic_bool closed;
+
+static _Thread_local struct {
+    unsigned arrivals;
+    bool is_ours;
+} platform_queries __attribute__((tls_model("initial-exec")));
+
+const struct function *opencl_function_named(const char *name)
+{
+    if (name[0] != 'c' || name[1] != 'l' || name[2] < 'A' || name[2] > 'Z')
+        return NULL;
+    for (size_t i = 0; i < opencl_function_count; i++)
+        if (strcmp(name, opencl_functions[i].name) == 0)
+            return &opencl_functions[i];
+    return NULL;
+}
+
 // Stands in for what a library lacks. Only our own queries can reach it, and all of those return a status.
 static cl_int unsupported(void)
 {
     return CL_INVALID_OPERATION;
 }
 
-// A program may dlclose its loader while we still hold events, which we collect through the loader.
-static void keep_loaded(void *address)
-{
-    Dl_info library;
-    if (dladdr(address, &library) && library.dli_fname)
-        (void)dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-}
-
 bool route_claim(const union dispatch *target)
 {
     static bool claimed;
-    static cl_icd_dispatch as_claimed; // counter collection changes `driver`
     union dispatch whole;
     for (size_t i = 0; i < DISPATCH_SLOTS; i++)
         whole.slots[i] = target->slots[i] ? target->slots[i] : (void *)unsupported;
     state_lock();
     bool first = !claimed;
     if (first)
-        driver = as_claimed = whole.named;
+        driver = as_claimed.named = whole.named;
     claimed = true;
-    bool same = memcmp(&as_claimed, &whole, sizeof as_claimed) == 0;
+    bool same = memcmp(as_claimed.slots, whole.slots, sizeof whole.slots) == 0;
     state_unlock();
-    if (first) {
-        state_guard_forks();
+    recorder_covers(API_OPENCL);
+    if (first)
         measurements_start();
-        keep_loaded((void *)target->named.clGetPlatformIDs);
-    }
+    if (same)
+        closed = false;
     return same;
+}
+
+const union dispatch *route_target(void)
+{
+    return &as_claimed;
 }
 
 bool route_has(const void *entry)
@@ -56,11 +71,41 @@ bool route_has(const void *entry)
     return entry != (void *)unsupported;
 }
 
-void route_report_second_library(void)
+void route_report_second_library(const void *address)
 {
-    static atomic_flag reported = ATOMIC_FLAG_INIT;
-    if (!atomic_flag_test_and_set(&reported))
-        recorder_problem("opencl_second_library", SEVERITY_NOTE, 1,
-                         "A process loaded two OpenCL libraries, and only calls made through the first are recorded. "
-                         "If calls are missing, make the program use one libOpenCL.");
+    char message[1024];
+    snprintf(message, sizeof message,
+             "A process made calls through two OpenCL libraries, and those through the second, %.300s, are not "
+             "recorded. Make the program use only one, for example by naming it in LD_PRELOAD.",
+             loaded_object_at(address).path);
+    recorder_problem("opencl_second_library", SEVERITY_INCOMPLETE, 1, message);
+}
+
+void route_close(void)
+{
+    closed = true;
+}
+
+bool route_is_closed(void)
+{
+    return closed;
+}
+
+cl_int traced_clGetPlatformIDs(cl_uint room, cl_platform_id *platforms, cl_uint *count)
+{
+    platform_queries.arrivals++;
+    if (platform_queries.is_ours)
+        return driver.clGetPlatformIDs(room, platforms, count);
+    BEGIN_CALL(clGetPlatformIDs, 0);
+    return call_end(driver.clGetPlatformIDs(room, platforms, count));
+}
+
+bool route_carries(__typeof__(clGetPlatformIDs) *get_platforms, struct platform_query *query)
+{
+    unsigned arrivals = platform_queries.arrivals;
+    bool was_ours = platform_queries.is_ours;
+    platform_queries.is_ours = was_ours || !query->is_programs;
+    query->status = get_platforms(query->room, query->platforms, query->count);
+    platform_queries.is_ours = was_ours;
+    return platform_queries.arrivals != arrivals;
 }

@@ -5,6 +5,7 @@
 #include "inject/opencl/calls.h"
 
 #define DISPATCH_SLOTS (sizeof(cl_icd_dispatch) / sizeof(void *))
+#define SLOT_OF(function) (offsetof(cl_icd_dispatch, function) / sizeof(void *))
 
 union dispatch {
     cl_icd_dispatch named;
@@ -20,10 +21,31 @@ struct function {
 extern const struct function opencl_functions[];
 extern const size_t opencl_function_count;
 
+// NULL for a name that is not a recorded core function's.
+const struct function *opencl_function_named(const char *name);
+
 // Sends the wrappers' calls on to `target`. False if they already go to another library.
 bool route_claim(const union dispatch *target);
+// What was claimed, before counter collection changed `driver`.
+const union dispatch *route_target(void);
 // Whether an entry of `driver` is a function that the library really has.
 bool route_has(const void *entry);
-void route_report_second_library(void);
+// Says that calls are made through the library at this address, and miss the wrappers.
+void route_report_second_library(const void *address);
+
+// The library has shut down, so nothing may call `driver` unasked. Another claim opens the route again.
+void route_close(void);
+bool route_is_closed(void);
+
+// Calls a library's clGetPlatformIDs, and says whether the call came to our wrapper. It is recorded only if it is
+// the program's own.
+struct platform_query {
+    cl_uint room;
+    cl_platform_id *platforms;
+    cl_uint *count;
+    bool is_programs;
+    cl_int status;
+};
+bool route_carries(__typeof__(clGetPlatformIDs) *get_platforms, struct platform_query *query);
 
 #endif

@@ -1,6 +1,7 @@
 #include "inject/opencl/state.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -16,5 +17,7 @@ void state_unlock(void)
 
 void state_guard_forks(void)
 {
-    pthread_atfork(state_lock, state_unlock, state_unlock);
+    static atomic_flag guarded = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&guarded))
+        pthread_atfork(state_lock, state_unlock, state_unlock);
 }

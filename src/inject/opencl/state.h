@@ -9,7 +9,7 @@
 
 void state_lock(void);
 void state_unlock(void);
-// Keeps a forked child from inheriting the lock in its held state. Call once.
+// Keeps a forked child from inheriting the lock in its held state. Call before first taking it.
 void state_guard_forks(void);
 
 #endif

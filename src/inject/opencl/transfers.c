@@ -1,5 +1,6 @@
 // Copies, fills, mappings and migrations.
-#include "inject/opencl/commands.h"
+#include "inject/opencl/transfers.h"
+
 #include "inject/opencl/memory.h"
 
 enum transfer {
@@ -7,6 +8,7 @@ enum transfer {
     DEVICE_TO_HOST,
     DEVICE_TO_DEVICE,
     HOST_TO_HOST,
+    PEER_TO_PEER,
     FILL,
     MAP,
     UNMAP,
@@ -16,8 +18,8 @@ enum transfer {
 
 static void submit(struct command *command, enum transfer transfer, int64_t bytes, int64_t detail)
 {
-    static const char *const names[TRANSFER_COUNT] = {"Memcpy HtoD", "Memcpy DtoH", "Memcpy DtoD", "Memcpy HtoH",
-                                                      "Memset",      "Map",         "Unmap",       "Migrate"};
+    static const char *const names[TRANSFER_COUNT] = {
+        "Memcpy HtoD", "Memcpy DtoH", "Memcpy DtoD", "Memcpy HtoH", "Memcpy PtoP", "Memset", "Map", "Unmap", "Migrate"};
     static _Atomic uint32_t ids[TRANSFER_COUNT];
     struct event *work = command_describe(command, transfer == FILL ? EVENT_FILL : EVENT_COPY,
                                           cached_name(&ids[transfer], names[transfer]));
@@ -26,14 +28,14 @@ static void submit(struct command *command, enum transfer transfer, int64_t byte
     command_submit(command);
 }
 
-static void submit_read(struct command *command, enum memory_kind from, const void *to, int64_t bytes)
+void transfer_read(struct command *command, enum memory_kind from, const void *to, int64_t bytes)
 {
-    submit(command, DEVICE_TO_HOST, bytes, copy_detail(COPY_DEVICE_TO_HOST, from, memory_kind_at(to)));
+    submit(command, DEVICE_TO_HOST, bytes, copy_detail(COPY_DEVICE_TO_HOST, from, memory_at(to).kind));
 }
 
-static void submit_write(struct command *command, const void *from, enum memory_kind to, int64_t bytes)
+void transfer_write(struct command *command, const void *from, enum memory_kind to, int64_t bytes)
 {
-    submit(command, HOST_TO_DEVICE, bytes, copy_detail(COPY_HOST_TO_DEVICE, memory_kind_at(from), to));
+    submit(command, HOST_TO_DEVICE, bytes, copy_detail(COPY_HOST_TO_DEVICE, memory_at(from).kind, to));
 }
 
 static void submit_copy(struct command *command, enum memory_kind from, enum memory_kind to, int64_t bytes)
@@ -41,36 +43,49 @@ static void submit_copy(struct command *command, enum memory_kind from, enum mem
     submit(command, DEVICE_TO_DEVICE, bytes, copy_detail(COPY_DEVICE_TO_DEVICE, from, to));
 }
 
-static void submit_svm_copy(struct command *command, const void *from, const void *to, int64_t bytes)
+// Memory that the host and the device share counts as the device's.
+static bool is_on_device(enum memory_kind kind)
 {
-    enum memory_kind source = memory_kind_at(from), destination = memory_kind_at(to);
-    if (source == MEMORY_MANAGED && destination == MEMORY_MANAGED)
-        submit_copy(command, source, destination, bytes);
-    else if (source == MEMORY_MANAGED)
-        submit_read(command, source, to, bytes);
-    else if (destination == MEMORY_MANAGED)
-        submit_write(command, from, destination, bytes);
+    return kind == MEMORY_DEVICE || kind == MEMORY_MANAGED;
+}
+
+void transfer_between(struct command *command, const void *from, const void *to, int64_t bytes)
+{
+    struct whereabouts source = memory_at(from), destination = memory_at(to);
+    if (source.device && destination.device && source.device != destination.device)
+        submit(command, PEER_TO_PEER, bytes, copy_detail(COPY_PEER_TO_PEER, source.kind, destination.kind));
+    else if (is_on_device(source.kind) && is_on_device(destination.kind))
+        submit_copy(command, source.kind, destination.kind, bytes);
+    else if (is_on_device(source.kind))
+        transfer_read(command, source.kind, to, bytes);
+    else if (is_on_device(destination.kind))
+        transfer_write(command, from, destination.kind, bytes);
     else
-        submit(command, HOST_TO_HOST, bytes, copy_detail(COPY_HOST_TO_HOST, source, destination));
+        submit(command, HOST_TO_HOST, bytes, copy_detail(COPY_HOST_TO_HOST, source.kind, destination.kind));
+}
+
+void transfer_fill(struct command *command, int64_t bytes)
+{
+    submit(command, FILL, bytes, 0);
 }
 
 // A map brings the content to the host unless that is to be overwritten, and an unmap takes back what may have changed.
-static void submit_map(struct command *command, enum memory_kind kind, cl_map_flags flags, const void *address,
-                       int64_t bytes)
+void transfer_map(struct command *command, enum memory_kind kind, cl_map_flags flags, const void *address,
+                  int64_t bytes)
 {
     memory_mapped(address, (struct mapping){.bytes = bytes, .written = flags != CL_MAP_READ, .kind = kind});
     enum copy_direction direction = flags & CL_MAP_WRITE_INVALIDATE_REGION ? COPY_UNKNOWN : COPY_DEVICE_TO_HOST;
     submit(command, MAP, bytes, copy_detail(direction, kind, MEMORY_UNKNOWN));
 }
 
-static void submit_unmap(struct command *command, const void *address)
+void transfer_unmap(struct command *command, const void *address)
 {
     struct mapping mapping = memory_unmapped(address);
     enum copy_direction direction = mapping.written ? COPY_HOST_TO_DEVICE : COPY_UNKNOWN;
     submit(command, UNMAP, mapping.bytes, copy_detail(direction, MEMORY_UNKNOWN, mapping.kind));
 }
 
-static void submit_migration(struct command *command, cl_mem_migration_flags flags, int64_t bytes)
+void transfer_migration(struct command *command, cl_mem_migration_flags flags, int64_t bytes)
 {
     enum copy_direction direction = flags & CL_MIGRATE_MEM_OBJECT_HOST ? COPY_DEVICE_TO_HOST : COPY_HOST_TO_DEVICE;
     submit(command, MIGRATE, bytes, copy_detail(direction, MEMORY_UNKNOWN, MEMORY_UNKNOWN));
@@ -86,12 +101,12 @@ static int64_t add_bytes(int64_t a, int64_t b)
     return a == VALUE_NULL || b == VALUE_NULL ? VALUE_NULL : a + b;
 }
 
-static int64_t bytes_of_objects(cl_uint count, const cl_mem *objects)
+void transfer_objects(struct command *command, cl_mem_migration_flags flags, cl_uint count, const cl_mem *objects)
 {
     int64_t bytes = 0;
     for (cl_uint i = 0; i < count; i++)
         bytes = add_bytes(bytes, memory_object_bytes(objects[i]));
-    return bytes;
+    transfer_migration(command, flags, bytes);
 }
 
 // A size of 0, or none, means the whole allocation.
@@ -111,7 +126,7 @@ cl_int traced_clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool
     BEGIN_COMMAND(clEnqueueReadBuffer, blocking);
     if (command_accepted(&command, driver.clEnqueueReadBuffer(queue, buffer, blocking, offset, size, host, wait_count,
                                                               waits, command.event_out)))
-        submit_read(&command, memory_kind_of_object(buffer), host, (int64_t)size);
+        transfer_read(&command, memory_kind_of_object(buffer), host, (int64_t)size);
     return command.status;
 }
 
@@ -121,7 +136,7 @@ cl_int traced_clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_boo
     BEGIN_COMMAND(clEnqueueWriteBuffer, blocking);
     if (command_accepted(&command, driver.clEnqueueWriteBuffer(queue, buffer, blocking, offset, size, host, wait_count,
                                                                waits, command.event_out)))
-        submit_write(&command, host, memory_kind_of_object(buffer), (int64_t)size);
+        transfer_write(&command, host, memory_kind_of_object(buffer), (int64_t)size);
     return command.status;
 }
 
@@ -146,7 +161,7 @@ cl_int traced_clEnqueueReadBufferRect(cl_command_queue queue, cl_mem buffer, cl_
                          driver.clEnqueueReadBufferRect(queue, buffer, blocking, buffer_origin, host_origin, region,
                                                         buffer_row_pitch, buffer_slice_pitch, host_row_pitch,
                                                         host_slice_pitch, host, wait_count, waits, command.event_out)))
-        submit_read(&command, memory_kind_of_object(buffer), host, rectangle_bytes(region));
+        transfer_read(&command, memory_kind_of_object(buffer), host, rectangle_bytes(region));
     return command.status;
 }
 
@@ -161,7 +176,7 @@ cl_int traced_clEnqueueWriteBufferRect(cl_command_queue queue, cl_mem buffer, cl
                          driver.clEnqueueWriteBufferRect(queue, buffer, blocking, buffer_origin, host_origin, region,
                                                          buffer_row_pitch, buffer_slice_pitch, host_row_pitch,
                                                          host_slice_pitch, host, wait_count, waits, command.event_out)))
-        submit_write(&command, host, memory_kind_of_object(buffer), rectangle_bytes(region));
+        transfer_write(&command, host, memory_kind_of_object(buffer), rectangle_bytes(region));
     return command.status;
 }
 
@@ -186,7 +201,7 @@ cl_int traced_clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const v
     BEGIN_COMMAND(clEnqueueFillBuffer, CL_FALSE);
     if (command_accepted(&command, driver.clEnqueueFillBuffer(queue, buffer, pattern, pattern_size, offset, size,
                                                               wait_count, waits, command.event_out)))
-        submit(&command, FILL, (int64_t)size, 0);
+        transfer_fill(&command, (int64_t)size);
     return command.status;
 }
 
@@ -199,7 +214,7 @@ void *traced_clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool b
     void *address = driver.clEnqueueMapBuffer(queue, buffer, blocking, flags, offset, size, wait_count, waits,
                                               command.event_out, &status);
     if (command_accepted(&command, status))
-        submit_map(&command, memory_kind_of_object(buffer), flags, address, (int64_t)size);
+        transfer_map(&command, memory_kind_of_object(buffer), flags, address, (int64_t)size);
     if (status_out)
         *status_out = status;
     return address;
@@ -211,7 +226,7 @@ cl_int traced_clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem object, voi
     BEGIN_COMMAND(clEnqueueUnmapMemObject, CL_FALSE);
     if (command_accepted(&command,
                          driver.clEnqueueUnmapMemObject(queue, object, address, wait_count, waits, command.event_out)))
-        submit_unmap(&command, address);
+        transfer_unmap(&command, address);
     return command.status;
 }
 
@@ -222,7 +237,7 @@ cl_int traced_clEnqueueMigrateMemObjects(cl_command_queue queue, cl_uint count, 
     BEGIN_COMMAND(clEnqueueMigrateMemObjects, CL_FALSE);
     if (command_accepted(&command, driver.clEnqueueMigrateMemObjects(queue, count, objects, flags, wait_count, waits,
                                                                      command.event_out)))
-        submit_migration(&command, flags, bytes_of_objects(count, objects));
+        transfer_objects(&command, flags, count, objects);
     return command.status;
 }
 
@@ -235,7 +250,7 @@ cl_int traced_clEnqueueReadImage(cl_command_queue queue, cl_mem image, cl_bool b
     BEGIN_COMMAND(clEnqueueReadImage, blocking);
     if (command_accepted(&command, driver.clEnqueueReadImage(queue, image, blocking, origin, region, row_pitch,
                                                              slice_pitch, host, wait_count, waits, command.event_out)))
-        submit_read(&command, MEMORY_ARRAY, host, memory_image_bytes(image, region));
+        transfer_read(&command, MEMORY_ARRAY, host, memory_image_bytes(image, region));
     return command.status;
 }
 
@@ -246,7 +261,7 @@ cl_int traced_clEnqueueWriteImage(cl_command_queue queue, cl_mem image, cl_bool 
     BEGIN_COMMAND(clEnqueueWriteImage, blocking);
     if (command_accepted(&command, driver.clEnqueueWriteImage(queue, image, blocking, origin, region, row_pitch,
                                                               slice_pitch, host, wait_count, waits, command.event_out)))
-        submit_write(&command, host, MEMORY_ARRAY, memory_image_bytes(image, region));
+        transfer_write(&command, host, MEMORY_ARRAY, memory_image_bytes(image, region));
     return command.status;
 }
 
@@ -289,7 +304,7 @@ cl_int traced_clEnqueueFillImage(cl_command_queue queue, cl_mem image, const voi
     BEGIN_COMMAND(clEnqueueFillImage, CL_FALSE);
     if (command_accepted(&command, driver.clEnqueueFillImage(queue, image, colour, origin, region, wait_count, waits,
                                                              command.event_out)))
-        submit(&command, FILL, memory_image_bytes(image, region), 0);
+        transfer_fill(&command, memory_image_bytes(image, region));
     return command.status;
 }
 
@@ -302,7 +317,7 @@ void *traced_clEnqueueMapImage(cl_command_queue queue, cl_mem image, cl_bool blo
     void *address = driver.clEnqueueMapImage(queue, image, blocking, flags, origin, region, row_pitch, slice_pitch,
                                              wait_count, waits, command.event_out, &status);
     if (command_accepted(&command, status))
-        submit_map(&command, MEMORY_ARRAY, flags, address, memory_image_bytes(image, region));
+        transfer_map(&command, MEMORY_ARRAY, flags, address, memory_image_bytes(image, region));
     if (status_out)
         *status_out = status;
     return address;
@@ -316,7 +331,7 @@ cl_int traced_clEnqueueSVMMemcpy(cl_command_queue queue, cl_bool blocking, void 
     BEGIN_COMMAND(clEnqueueSVMMemcpy, blocking);
     if (command_accepted(
             &command, driver.clEnqueueSVMMemcpy(queue, blocking, to, from, size, wait_count, waits, command.event_out)))
-        submit_svm_copy(&command, from, to, (int64_t)size);
+        transfer_between(&command, from, to, (int64_t)size);
     return command.status;
 }
 
@@ -326,7 +341,7 @@ cl_int traced_clEnqueueSVMMemFill(cl_command_queue queue, void *address, const v
     BEGIN_COMMAND(clEnqueueSVMMemFill, CL_FALSE);
     if (command_accepted(&command, driver.clEnqueueSVMMemFill(queue, address, pattern, pattern_size, size, wait_count,
                                                               waits, command.event_out)))
-        submit(&command, FILL, (int64_t)size, 0);
+        transfer_fill(&command, (int64_t)size);
     return command.status;
 }
 
@@ -336,7 +351,7 @@ cl_int traced_clEnqueueSVMMap(cl_command_queue queue, cl_bool blocking, cl_map_f
     BEGIN_COMMAND(clEnqueueSVMMap, blocking);
     if (command_accepted(&command, driver.clEnqueueSVMMap(queue, blocking, flags, address, size, wait_count, waits,
                                                           command.event_out)))
-        submit_map(&command, MEMORY_MANAGED, flags, address, (int64_t)size);
+        transfer_map(&command, MEMORY_MANAGED, flags, address, (int64_t)size);
     return command.status;
 }
 
@@ -345,7 +360,7 @@ cl_int traced_clEnqueueSVMUnmap(cl_command_queue queue, void *address, cl_uint w
 {
     BEGIN_COMMAND(clEnqueueSVMUnmap, CL_FALSE);
     if (command_accepted(&command, driver.clEnqueueSVMUnmap(queue, address, wait_count, waits, command.event_out)))
-        submit_unmap(&command, address);
+        transfer_unmap(&command, address);
     return command.status;
 }
 
@@ -356,6 +371,6 @@ cl_int traced_clEnqueueSVMMigrateMem(cl_command_queue queue, cl_uint count, cons
     BEGIN_COMMAND(clEnqueueSVMMigrateMem, CL_FALSE);
     if (command_accepted(&command, driver.clEnqueueSVMMigrateMem(queue, count, addresses, sizes, flags, wait_count,
                                                                  waits, command.event_out)))
-        submit_migration(&command, flags, bytes_of_svm_ranges(count, addresses, sizes));
+        transfer_migration(&command, flags, bytes_of_svm_ranges(count, addresses, sizes));
     return command.status;
 }

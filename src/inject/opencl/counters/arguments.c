@@ -98,10 +98,14 @@ static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const v
     return note_argument(status, kernel, index, argument);
 }
 
+cl_int arguments_note_address(cl_int status, cl_kernel kernel, cl_uint index, const void *address)
+{
+    return note_argument(status, kernel, index, (struct argument){.is_svm = address != NULL});
+}
+
 static cl_int set_svm_argument(cl_kernel kernel, cl_uint index, const void *address)
 {
-    return note_argument(beneath.clSetKernelArgSVMPointer(kernel, index, address), kernel, index,
-                         (struct argument){.is_svm = address != NULL});
+    return arguments_note_address(beneath.clSetKernelArgSVMPointer(kernel, index, address), kernel, index, address);
 }
 
 static cl_int set_execution_info(cl_kernel kernel, cl_kernel_exec_info what, size_t size, const void *value)
@@ -302,7 +306,7 @@ const char *arguments_written(cl_kernel kernel, cl_device_id device, struct writ
     if (!written->objects || missed_a_change)
         hazard = "has arguments that there was no memory to follow";
     else if (uses_svm(entry))
-        hazard = "uses shared virtual memory, where pointers can lead anywhere";
+        hazard = "uses shared virtual memory or USM, where pointers can lead anywhere";
     else
         hazard = program_hazard(kernel, device, entry->printing);
     for (cl_uint i = 0; !hazard && i < entry->count; i++)

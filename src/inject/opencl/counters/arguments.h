@@ -10,6 +10,8 @@ struct written_objects {
 };
 
 void arguments_watch(void);
+// For a call that made an address an argument. Returns its status.
+cl_int arguments_note_address(cl_int status, cl_kernel kernel, cl_uint index, const void *address);
 // Lists the buffers and images that the kernel may write. Where it has effects that restoring those would not undo, it
 // returns them, in words that follow "a kernel that".
 const char *arguments_written(cl_kernel kernel, cl_device_id device, struct written_objects *written);

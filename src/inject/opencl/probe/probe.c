@@ -1,4 +1,4 @@
-// Preloaded into every recorded process, to notice an OpenCL library that will not load our layer.
+// Preloaded into every recorded process, to notice an OpenCL library that does not take our layer.
 //
 // It defines no OpenCL function, so a program that probes for OpenCL finds just what it would have found. It looks once
 // at start-up, and again in each dlsym(), since that is how a program gets at whatever it has opened since. Until it
@@ -50,7 +50,7 @@ static __attribute__((noinline)) void *probe(void *handle, const char *name)
     void *wrapper = NULL, *seen = real_dlsym()(handle, "clGetPlatformIDs");
     fallback_entry *fallback = seen ? load_fallback() : NULL;
     if (fallback)
-        wrapper = fallback(seen, name, name && name[0] == 'c' && name[1] == 'l' ? real_dlsym()(handle, name) : NULL);
+        wrapper = fallback(name, name && name[0] == 'c' && name[1] == 'l' ? real_dlsym()(handle, name) : NULL);
     dlerror(); // our failed lookups are not the program's
     probing = false;
     errno = saved_errno;

@@ -23,15 +23,16 @@ typedef void(CL_CALLBACK *context_callback)(cl_context, void *);
 
 // While paused, these are only a jump to the driver.
 #define STATUS(name, roles, ...)                                                                                       \
+    static struct call_site site_##name = CALL_SITE(name, roles);                                                      \
     static __attribute__((noinline)) cl_int recorded_##name(EACH(PARAMETER, __VA_ARGS__))                              \
     {                                                                                                                  \
-        BEGIN_CALL(name, roles);                                                                                       \
+        recorder_call_begin(&site_##name);                                                                             \
         return call_end(driver.name(EACH(ARGUMENT, __VA_ARGS__)));                                                     \
     }                                                                                                                  \
     cl_int traced_##name(EACH(PARAMETER, __VA_ARGS__))                                                                 \
     {                                                                                                                  \
-        return UNLIKELY(!recorder_is_on()) ? driver.name(EACH(ARGUMENT, __VA_ARGS__))                                  \
-                                           : recorded_##name(EACH(ARGUMENT, __VA_ARGS__));                             \
+        return UNLIKELY(recorder_ignores_call(&site_##name)) ? driver.name(EACH(ARGUMENT, __VA_ARGS__))                \
+                                                             : recorded_##name(EACH(ARGUMENT, __VA_ARGS__));           \
     }
 #define OBJECT(name, roles, result, ...)                                                                               \
     result traced_##name(EACH(PARAMETER, __VA_ARGS__), cl_int *status_out)                                             \

@@ -9,13 +9,10 @@
 // They are numbered in octal, from 0000 to 0777.
 #define CLOSURES_MAX 01000
 #define EIGHT(f, n) f(n##0) f(n##1) f(n##2) f(n##3) f(n##4) f(n##5) f(n##6) f(n##7)
-#define SIXTY_FOUR(f, n)                                                                                               \
-    EIGHT(f, n##0)                                                                                                     \
-    EIGHT(f, n##1) EIGHT(f, n##2) EIGHT(f, n##3) EIGHT(f, n##4) EIGHT(f, n##5) EIGHT(f, n##6) EIGHT(f, n##7)
-#define EACH_CLOSURE(f)                                                                                                \
-    SIXTY_FOUR(f, 00)                                                                                                  \
-    SIXTY_FOUR(f, 01)                                                                                                  \
-    SIXTY_FOUR(f, 02) SIXTY_FOUR(f, 03) SIXTY_FOUR(f, 04) SIXTY_FOUR(f, 05) SIXTY_FOUR(f, 06) SIXTY_FOUR(f, 07)
+#define EIGHT_ROWS(g, f, n) g(f, n##0) g(f, n##1) g(f, n##2) g(f, n##3) g(f, n##4) g(f, n##5) g(f, n##6) g(f, n##7)
+#define SIXTY_FOUR(f, n) EIGHT_ROWS(EIGHT, f, n)
+#define EIGHT_PAGES(g, f) g(f, 00) g(f, 01) g(f, 02) g(f, 03) g(f, 04) g(f, 05) g(f, 06) g(f, 07)
+#define EACH_CLOSURE(f) EIGHT_PAGES(SIXTY_FOUR, f)
 
 // Added to under the state lock. An entry never changes once `count` covers it.
 static struct closure closures[CLOSURES_MAX];

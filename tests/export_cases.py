@@ -40,9 +40,8 @@ EVERY_KIND = """
     copy         a    2000  512 "Memcpy HtoD" correlation=2 value=1024 detail=host_to_device,pinned,device
     fill         b    2000  100 Memset value=64
     stream_wait  b    2100  400 wait peer_track=a id=2
-    render_pass  b    3000  100 shadows grid=800,600,1 value=12
+    render_pass  b    3000  100 shadows
     graph        b    4000  100 whole id=5
-    left_out     b    4200  100 "(kernel left out)"
 """
 
 

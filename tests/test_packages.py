@@ -32,6 +32,7 @@ ENTRY_POINTS = {
         "gpuline_get_hooks",
         "gpuline_opencl_fallback",
         "gpuline_rocm_configure",
+        "gpuline_vulkan_list_extensions",
         "vkNegotiateLoaderLayerInterfaceVersion",
     },
     "libgpuline-ioctl.so": {"gpuline_ioctl_hook", "ioctl"},

@@ -188,10 +188,11 @@ def test_labels_hold_their_work_across_batches():
 
 def test_render_passes_of_every_kind():
     recorded("passes")
-    passes = events(TRACE, "Render pass", "stereo", "filled", "dynamic")
-    assert [row["name"] for row in passes] == ["Render pass", "stereo", "filled", "dynamic"]
+    plain = "Render pass 64x64 R8G8B8A8_UNORM"
+    passes = events(TRACE, plain, "stereo", "filled", "dynamic")
+    assert [row["name"] for row in passes] == [plain, "stereo", "filled", "dynamic"]
     assert_in_turn(passes)
-    owners = {"in plain": "Render pass", "in stereo": "stereo", "in single": "filled", "in shared": "filled"}
+    owners = {"in plain": plain, "in stereo": "stereo", "in single": "filled", "in shared": "filled"}
     labels = events(TRACE, *owners)
     assert len(labels) == 5 and all(inside(row, by_name(passes)[owners[row["name"]]]) for row in labels)
 
@@ -319,7 +320,11 @@ def test_vkcube():
     command = ["xvfb-run", "-a", GPULINE, "record", "-o", TRACE, "--", "vkcube", "--c", "20"]
     assert "Validation" not in run(*command, env={**layers(), "VK_LAYER_ENABLES": None}).stdout
     result = report(TRACE, "frames", "health")
-    assert result["health"]["complete"] and len(result["frames"]) == len(events(TRACE, "Render pass")) == 20
+    assert result["health"]["complete"] and len(result["frames"]) == 20
+    (cube,) = report(TRACE, "passes")["passes"]
+    assert (
+        re.fullmatch(r"Render pass 500x500 B8G8R8A8_\w+\+D16_UNORM #[0-9a-f]{8}", cube["name"]) and cube["calls"] == 20
+    )
     assert all(row["gpu_busy_ns"] > 0 for row in result["frames"][:-1])
 
 

@@ -20,17 +20,36 @@ static void counts_turns_that_nobody_saw(void **state)
     unsigned seed = 1;
     for (uint32_t bits = 36; bits <= 64; bits += 14) {
         struct vulkan_clock clock;
-        assert_true(vulkan_clock_start(&clock, 52.25F, bits));
+        assert_true(vulkan_clock_start(&clock, 52.25F));
         uint64_t mask = UINT64_MAX >> (64 - bits), first = UINT64_MAX - 1000, quads = 0;
-        uint64_t origin_ns = vulkan_clock_ns(&clock, vulkan_clock_unwrap(&clock, first & mask, 5));
+        uint64_t origin_ns =
+            vulkan_clock_ns(&clock, vulkan_clock_unwrap(&clock, (struct reading){first & mask, mask}, 5));
         for (int i = 0; i < 1000; i++) {
             quads += (uint64_t)rand_r(&seed) << rand_r(&seed) % 7; // four counts are 209 ns
-            int64_t elapsed = vulkan_clock_unwrap(&clock, (first + 4 * quads) & mask, 5 + quads * 209 + quads / 100);
+            struct reading now = {(first + 4 * quads) & mask, mask}, earlier = {(now.count - 77777) & mask, mask};
+            int64_t elapsed = vulkan_clock_unwrap(&clock, now, 5 + quads * 209 + quads / 100);
             assert_int_equal(vulkan_clock_ns(&clock, elapsed) - origin_ns, quads * 209);
-            assert_int_equal(vulkan_clock_near(&clock, (first + 4 * quads - 77777) & mask, elapsed), elapsed - 77777);
+            assert_int_equal(vulkan_clock_near(&clock, earlier, elapsed), elapsed - 77777);
         }
     }
-    assert_false(vulkan_clock_start(&(struct vulkan_clock){0}, 0, 64));
+    assert_false(vulkan_clock_start(&(struct vulkan_clock){0}, 0));
+}
+
+static void readings_of_any_width_share_one_time_line(void **state)
+{
+    (void)state;
+    unsigned seed = 2;
+    for (uint32_t first_bits = 32; first_bits <= 64; first_bits += 32) {
+        struct vulkan_clock clock;
+        assert_true(vulkan_clock_start(&clock, 1));
+        const uint64_t origin = UINT64_C(0x123456789abcdef0);
+        for (uint64_t i = 0, ns = 0; i < 1000; i++, ns += (uint64_t)rand_r(&seed) * 5) {
+            uint64_t mask = vulkan_clock_mask(i < 3 ? first_bits : 32 + 16 * ((uint32_t)rand_r(&seed) % 3));
+            assert_int_equal(vulkan_clock_unwrap(&clock, (struct reading){(origin + ns) & mask, mask}, ns + 9), ns);
+        }
+        assert_false(vulkan_clock_may_wrap(&clock, UINT32_MAX, 2000000000));
+        assert_true(vulkan_clock_may_wrap(&clock, UINT32_MAX, 2200000000));
+    }
 }
 
 static void finds_the_size_of_the_right_entry_point(void **state)
@@ -81,6 +100,7 @@ int main(int count, char **words)
     }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(counts_turns_that_nobody_saw),
+        cmocka_unit_test(readings_of_any_width_share_one_time_line),
         cmocka_unit_test(finds_the_size_of_the_right_entry_point),
         cmocka_unit_test(stays_inside_a_damaged_module),
     };

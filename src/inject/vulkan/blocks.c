@@ -122,3 +122,14 @@ void vulkan_blocks_end(struct vulkan_device *device)
         free_slab(device, slab);
     }
 }
+
+void vulkan_transfer_barrier(const struct vulkan_device *device, VkCommandBuffer buffer)
+{
+    const VkMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+                                     .srcAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT,
+                                     .dstAccessMask = VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT |
+                                                      VK_ACCESS_HOST_READ_BIT};
+    device->below->vkCmdPipelineBarrier(buffer, VK_PIPELINE_STAGE_TRANSFER_BIT,
+                                        VK_PIPELINE_STAGE_TRANSFER_BIT | VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier, 0,
+                                        NULL, 0, NULL);
+}

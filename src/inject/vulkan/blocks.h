@@ -21,4 +21,7 @@ struct block *vulkan_block_take(struct vulkan_device *device); // NULL when the 
 void vulkan_block_release(struct vulkan_device *device, struct block *block);
 void vulkan_blocks_end(struct vulkan_device *device);
 
+// Orders what has been written to blocks before later transfers, and before the host's reads.
+void vulkan_transfer_barrier(const struct vulkan_device *device, VkCommandBuffer buffer);
+
 #endif

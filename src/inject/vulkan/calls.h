@@ -4,32 +4,26 @@
 
 #include "inject/vulkan/chain.h"
 
-#define CALL(name, ...) INTERNAL __typeof__(*(PFN_##name)0) traced_##name;
-#define VOID CALL
-#define VALUE CALL
-#define HOOKED_CALL CALL
-#define HOOKED_VOID CALL
-#define SPECIAL CALL
-#include "inject/vulkan/functions.def"
+struct function {
+    const char *name;
+    PFN_vkVoidFunction wrapper;
+    uint32_t offset; // in struct functions
+    bool of_instance;
+};
+
+// In the order of their names.
+extern INTERNAL const struct function vulkan_functions[];
+extern INTERNAL const size_t vulkan_function_count;
 
 #define CALL_SITE(function, role_flags)                                                                                \
     {                                                                                                                  \
         .name = #function, .api = "vulkan", .roles = (role_flags)                                                      \
     }
-#define BEGIN_CALL(function, role_flags)                                                                               \
-    static struct call_site site = CALL_SITE(function, role_flags);                                                    \
-    recorder_call_begin(&site)
 
-COLD void vulkan_call_failed(VkResult result);
-
-// Positive codes, such as VK_TIMEOUT and VK_SUBOPTIMAL_KHR, are answers and no failures.
-HOT VkResult vulkan_call_end(VkResult result)
-{
-    if (UNLIKELY(result < 0))
-        vulkan_call_failed(result);
-    else
-        recorder_call_end();
-    return result;
-}
+INTERNAL void vulkan_call_begin(struct call_site *site);
+// Both return `result`. Positive codes, such as VK_TIMEOUT and VK_SUBOPTIMAL_KHR, are answers and no failures.
+INTERNAL VkResult vulkan_call_end(VkResult result);
+// For a call that returned at `ticks`. `ending` counts unless it failed.
+INTERNAL VkResult vulkan_call_end_with(VkResult result, uint64_t ticks, struct call_result ending);
 
 #endif

@@ -9,17 +9,17 @@
 #define VK_NO_PROTOTYPES
 #include <vulkan/vk_layer.h>
 
+#include "inject/vulkan/registry/newer.h"
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 // Calls through these are not recorded. What the layer below lacks is NULL.
 struct functions {
-#define CALL(name, ...) PFN_##name name;
-#define VOID CALL
-#define VALUE CALL
-#define HOOKED_CALL CALL
-#define HOOKED_VOID CALL
-#define SPECIAL CALL
-#include "inject/vulkan/functions.def"
+#define COMMAND(name, type, task, ...) type (*name)(__VA_ARGS__); // NOLINT(bugprone-macro-parentheses)
+#define ALIAS(name, of, type, task, ...) COMMAND(name, type, task, __VA_ARGS__)
+#include "inject/vulkan/registry/commands.def"
+#undef COMMAND
+#undef ALIAS
 };
 
 struct owner {
@@ -28,6 +28,7 @@ struct owner {
     struct functions below;
     VkInstance instance;
     uint32_t api_version; // as the program asked
+    bool is_zink;         // the instance is that of Mesa's OpenGL on Vulkan
     PFN_vkGetInstanceProcAddr find_in_instance;
     PFN_vkGetDeviceProcAddr find_in_device;
     struct vulkan_device *device; // NULL for an instance
@@ -50,7 +51,7 @@ struct owner *vulkan_owner_reserve(void);
 void vulkan_owner_publish(struct owner *owner, const void *handle);
 void vulkan_owner_release(struct owner *owner);
 
-// Lock order: the collector's, the objects', the recorder's. The objects' lock is never held across a call below.
+// Lock order: a queue's, the collector's, the objects', the recorder's. The objects' is never held across a call below.
 void vulkan_lock_collector(void);
 void vulkan_unlock_collector(void);
 void vulkan_lock_objects(void);

@@ -132,6 +132,7 @@ void vulkan_collector_cancel(struct vulkan_queue *queue, int64_t correlation)
         if (submission->probe)
             submission->probe->collected = true;
         submission->probe = NULL;
+        submission->untimed = UNTIMED_QUEUE;
         submission->silent = true;
     }
     vulkan_unlock_collector();

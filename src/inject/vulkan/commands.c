@@ -1,6 +1,6 @@
 #include "inject/vulkan/commands.h"
 
-#include "inject/vulkan/calls.h"
+#include "inject/core/capture.h"
 #include "inject/vulkan/objects.h"
 #include "inject/vulkan/passes.h"
 
@@ -29,7 +29,7 @@ struct commands *vulkan_commands_recording(VkCommandBuffer buffer)
         recent.buffer = buffer;
     }
     struct commands *commands = recent.commands;
-    return commands && commands->script && !commands->now.left_out ? commands : NULL;
+    return commands && commands->script ? commands : NULL;
 }
 
 // ---- Pools, and the lives of command buffers. A reset needs no hook, since a new beginning must follow it.
@@ -49,7 +49,7 @@ static bool link_commands(struct commands *commands, VkCommandPool pool_handle)
     bool linked = pool && handle_map_put(&device->command_buffers, commands->handle, commands);
     if (linked) {
         commands->is_protected = pool->pool.is_protected;
-        commands->timing = pool->pool.is_protected ? TIMING_NONE : vulkan_timing_of(device, pool->pool.family);
+        commands->family = vulkan_family(device, pool->pool.family);
         commands->next_in_pool = pool->pool.first;
         commands->link_in_pool = &pool->pool.first;
         if (pool->pool.first)
@@ -117,6 +117,19 @@ void vulkan_commands_end(struct vulkan_device *device)
     free(device->command_buffers.slots);
 }
 
+static enum untimed_cause why_untimed(const struct commands *commands, VkCommandBufferUsageFlags usage)
+{
+    if (commands->is_protected)
+        return UNTIMED_PROTECTED;
+    // The host cannot reset a query between two executions.
+    if (commands->family->reads_on_host && (usage & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT))
+        return UNTIMED_SHARED_ON_TRANSFER_QUEUE;
+    // Programs record a frame or two ahead of what they submit, so during a pause only these go without timestamps.
+    if ((usage & VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT) && !recorder_is_on() && capture_is_far_off())
+        return UNTIMED_BEFORE_CAPTURE;
+    return commands->family->untimed;
+}
+
 // A primary starts out allowing no timestamp, since its first command may turn out to resume a render pass.
 void vulkan_commands_begun(VkCommandBuffer buffer, const VkCommandBufferBeginInfo *info)
 {
@@ -132,127 +145,20 @@ void vulkan_commands_begun(VkCommandBuffer buffer, const VkCommandBufferBeginInf
     bool in_pass = commands->secondary && (info->flags & VK_COMMAND_BUFFER_USAGE_RENDER_PASS_CONTINUE_BIT);
     commands->script->simultaneous = simultaneous;
     commands->now = (struct recording_state){
-        // The host cannot reset a query between two executions.
-        .timed = commands->timing == TIMING_ON_DEVICE || (commands->timing == TIMING_ON_HOST && !simultaneous),
-        // Nor can the device, inside a render pass.
+        .untimed = why_untimed(commands, info->flags),
+        // Inside a render pass, a query cannot be reset between two executions.
         .may_stamp = in_pass && !simultaneous && !vulkan_inherits_multiview(commands->device, info->pInheritanceInfo),
         .in_pass = in_pass,
     };
 }
 
-// ---- Steps
-
-// Makes the script's last run one that the next query extends.
-static bool open_run(struct commands *commands)
-{
-    struct script *script = commands->script;
-    struct recording_state *now = &commands->now;
-    bool has_room = now->block && now->block_used < BLOCK_SLOTS;
-    if (has_room && script->runs.items[script->runs.count - 1].block == now->block)
-        return true;
-    if (!list_reserve(&script->runs, 1))
-        return false;
-    if (has_room) {
-        now->block->references++;
-    } else {
-        now->block = vulkan_block_take(commands->device);
-        now->block_used = 0;
-        if (!now->block)
-            return false;
-    }
-    script->runs.items[script->runs.count++] = (struct run){.block = now->block, .first = now->block_used};
-    return true;
-}
-
-// Every timestamp waits for the commands before it, so spans on a queue do not overlap, and their times add up.
-static bool stamp(struct commands *commands)
-{
-    if (!commands->now.timed || !open_run(commands))
-        return false;
-    const struct block *block = commands->now.block;
-    commands->device->below->vkCmdWriteTimestamp(commands->handle, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, block->pool,
-                                                 block->first_query + commands->now.block_used++);
-    commands->script->runs.items[commands->script->runs.count - 1].count++;
-    commands->script->slot_count++;
-    return true;
-}
-
-void vulkan_add_edge(struct commands *commands, enum step_kind kind, uint32_t name)
-{
-    struct step step = {.kind = kind, .timed = commands->now.timed, .slot = commands->script->slot_count, .name = name};
-    if (commands->now.may_stamp)
-        step.timed = stamp(commands);
-    else if (kind == STEP_LABEL_BEGIN || kind == STEP_PASS_BEGIN)
-        step.slot--;
-    vulkan_script_add_step(commands->script, &step);
-}
-
-void vulkan_work_begin(struct commands *commands, struct step step)
-{
-    struct script *script = commands->script;
-    if (!list_reserve(&script->steps, 1)) {
-        recorder_count_lost(1);
-        return;
-    }
-    step.kind = STEP_WORK;
-    step.slot = script->slot_count;
-    script->steps.items[script->steps.count++] = step;
-    commands->now.may_stamp = commands->now.has_work = true;
-    commands->now.in_work = stamp(commands);
-}
-
-void vulkan_work_end(VkCommandBuffer buffer)
-{
-    struct commands *commands = vulkan_commands_recording(buffer);
-    if (!commands || !commands->now.in_work)
-        return;
-    commands->now.in_work = false;
-    commands->script->steps.items[commands->script->steps.count - 1].timed = stamp(commands);
-}
-
-void vulkan_pipeline_bound(VkCommandBuffer buffer, VkPipelineBindPoint point, VkPipeline pipeline)
-{
-    struct commands *commands = point == VK_PIPELINE_BIND_POINT_COMPUTE ? vulkan_commands_recording(buffer) : NULL;
-    if (commands)
-        commands->now.pipeline = pipeline;
-}
-
-void vulkan_dispatch(VkCommandBuffer buffer, uint32_t x, uint32_t y, uint32_t z)
-{
-    struct commands *commands = vulkan_commands_recording(buffer);
-    if (commands)
-        vulkan_work_begin(commands,
-                          (struct step){.event = EVENT_KERNEL, .kernel = {commands->now.pipeline, true, {x, y, z}}});
-}
-
-void vulkan_dispatch_indirect(VkCommandBuffer buffer)
-{
-    struct commands *commands = vulkan_commands_recording(buffer);
-    if (commands)
-        vulkan_work_begin(commands, (struct step){.event = EVENT_KERNEL, .kernel.pipeline = commands->now.pipeline});
-}
-
-void vulkan_named_kernel(VkCommandBuffer buffer, const char *name)
-{
-    struct commands *commands = vulkan_commands_recording(buffer);
-    if (commands)
-        vulkan_work_begin(commands, (struct step){.event = EVENT_KERNEL, .name = recorder_name(name)});
-}
-
-void vulkan_label(VkCommandBuffer buffer, const VkDebugUtilsLabelEXT *label)
-{
-    struct commands *commands = vulkan_commands_recording(buffer);
-    if (commands)
-        vulkan_add_edge(commands, label ? STEP_LABEL_BEGIN : STEP_LABEL_END,
-                        label ? recorder_name(label->pLabelName) : 0);
-}
-
 // ---- Secondaries
 
 // One call becomes several where a secondary's earlier results must be saved before it runs again.
-void traced_vkCmdExecuteCommands(VkCommandBuffer buffer, uint32_t count, const VkCommandBuffer *buffers)
+void vulkan_execute_commands(struct call_site *site, VkCommandBuffer buffer, uint32_t count,
+                             const VkCommandBuffer *buffers)
 {
-    BEGIN_CALL(vkCmdExecuteCommands, 0);
+    recorder_call_begin(site);
     struct vulkan_device *device = vulkan_device_of(buffer);
     struct commands *primary = vulkan_commands_find(device, buffer);
     uint32_t done = 0;
@@ -268,6 +174,7 @@ void traced_vkCmdExecuteCommands(VkCommandBuffer buffer, uint32_t count, const V
             vulkan_script_stash(device, primary->script, secondary->script, buffer);
         }
         vulkan_script_include(primary->script, secondary->script);
+        primary->now.just_stamped = false;
         if (!primary->now.in_pass && secondary->now.has_work) {
             primary->now.has_work = true;
             primary->now.may_stamp = secondary->now.may_stamp;

@@ -4,21 +4,37 @@
 #include "inject/vulkan/collector.h"
 #include "inject/vulkan/commands.h"
 #include "inject/vulkan/objects.h"
+#include "inject/vulkan/pass_names.h"
 #include "inject/vulkan/probes.h"
 #include "inject/vulkan/requests.h"
+#include "inject/vulkan/timestamp_cost.h"
 
 #include <stdio.h>
 
 #define PHYSICAL_DEVICES_MAX 64
 #define NVIDIA_VENDOR_ID 0x10de
 
-static enum timing best_timing(const VkQueueFamilyProperties *family)
+static bool can_copy_queries(const VkQueueFamilyProperties *family)
 {
-    if (!family->timestampValidBits)
-        return TIMING_NONE;
-    if (family->queueFlags & (VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT))
-        return TIMING_ON_DEVICE;
-    return family->queueFlags & VK_QUEUE_TRANSFER_BIT ? TIMING_ON_HOST : TIMING_NONE;
+    return (family->queueFlags & (VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT)) != 0;
+}
+
+static bool has_timestamps(const VkQueueFamilyProperties *family)
+{
+    return family->timestampValidBits && (can_copy_queries(family) || (family->queueFlags & VK_QUEUE_TRANSFER_BIT));
+}
+
+static void time_nothing(struct vulkan_device *device, enum untimed_cause cause)
+{
+    for (size_t i = 0; i < COUNT_OF(device->families); i++)
+        device->families[i].untimed = cause;
+}
+
+// Copying results on the device makes it wait for the batch, so that the next cannot overlap it. Where only batches are
+// timed the host reads them instead. Not on lavapipe, whose vkGetQueryPoolResults waits until the device is idle.
+static bool prefers_host(const struct vulkan_device *device, const VkPhysicalDeviceProperties *properties)
+{
+    return !device->times_commands && properties->deviceType != VK_PHYSICAL_DEVICE_TYPE_CPU;
 }
 
 static void choose_timing(struct vulkan_device *device, const struct owner *instance, VkPhysicalDevice physical,
@@ -27,29 +43,28 @@ static void choose_timing(struct vulkan_device *device, const struct owner *inst
     // The members of a group each have a clock and a copy of every query.
     const VkDeviceGroupDeviceCreateInfo *group =
         vulkan_structure(request->info.pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_DEVICE_CREATE_INFO);
-    if (group && group->physicalDeviceCount > 1)
-        return;
+    bool is_group = group && group->physicalDeviceCount > 1;
+    time_nothing(device, is_group ? UNTIMED_DEVICE_GROUP : UNTIMED_QUEUE);
     VkPhysicalDeviceProperties properties;
-    VkQueueFamilyProperties families[FAMILIES_MAX];
-    uint32_t count = FAMILIES_MAX, valid_bits = 64;
     instance->below.vkGetPhysicalDeviceProperties(physical, &properties);
+    if (is_group || !vulkan_clock_start(&device->clock, properties.limits.timestampPeriod))
+        return;
+    VkQueueFamilyProperties families[FAMILIES_MAX];
+    uint32_t count = FAMILIES_MAX;
     instance->below.vkGetPhysicalDeviceQueueFamilyProperties(physical, &count, families);
-    bool needs_host_reset = false;
     for (size_t i = 0; i < device->queue_count; i++) {
-        uint32_t family = device->queues[i].family;
-        if (family >= count || best_timing(&families[family]) == TIMING_NONE)
+        uint32_t index = device->queues[i].family;
+        if (index >= count || !has_timestamps(&families[index]))
             continue;
-        device->timing[family] = best_timing(&families[family]);
-        needs_host_reset |= device->timing[family] == TIMING_ON_HOST;
-        if (families[family].timestampValidBits < valid_bits)
-            valid_bits = families[family].timestampValidBits;
+        struct family *family = &device->families[index];
+        bool needs_host = !can_copy_queries(&families[index]);
+        family->reads_on_host =
+            (needs_host || prefers_host(device, &properties)) && vulkan_request_host_reset(request, instance, physical);
+        family->untimed = needs_host && !family->reads_on_host ? UNTIMED_NO_HOST_RESET : TIMED;
+        family->mask = vulkan_clock_mask(families[index].timestampValidBits);
+        device->widest_mask |= family->mask;
     }
-    bool has_clock = vulkan_clock_start(&device->clock, properties.limits.timestampPeriod, valid_bits);
-    bool has_host_reset = needs_host_reset && vulkan_request_host_reset(request, instance, physical);
-    for (size_t family = 0; family < FAMILIES_MAX; family++)
-        if (!has_clock || (device->timing[family] == TIMING_ON_HOST && !has_host_reset))
-            device->timing[family] = TIMING_NONE;
-    device->can_calibrate = has_clock && vulkan_request_calibration(request, instance, physical);
+    device->can_calibrate = vulkan_request_calibration(request, instance, physical);
 }
 
 struct vulkan_device *vulkan_device_new(const struct owner *instance, VkPhysicalDevice physical,
@@ -68,6 +83,7 @@ struct vulkan_device *vulkan_device_new(const struct owner *instance, VkPhysical
                                                                           .family = wanted[i].queueFamilyIndex,
                                                                           .index = index,
                                                                           .flags = wanted[i].flags,
+                                                                          .lock = PTHREAD_MUTEX_INITIALIZER,
                                                                           .last_correlation = VALUE_NULL};
     instance->below.vkGetPhysicalDeviceMemoryProperties(physical, &device->memory);
     const char *mode = getenv("GPULINE_VULKAN_TIMING");
@@ -116,8 +132,7 @@ static int64_t local_memory_bytes(const VkPhysicalDeviceMemoryProperties *memory
     return (int64_t)largest;
 }
 
-static uint32_t define_device(const struct vulkan_device *device, const struct owner *instance,
-                              VkPhysicalDevice physical)
+static void define_device(struct vulkan_device *device, const struct owner *instance, VkPhysicalDevice physical)
 {
     VkPhysicalDeviceProperties given;
     instance->below.vkGetPhysicalDeviceProperties(physical, &given);
@@ -129,6 +144,7 @@ static uint32_t define_device(const struct vulkan_device *device, const struct o
         snprintf(driver, sizeof driver, "%u.%u.%u", packed >> 22, packed >> 14 & 0xff, packed >> 6 & 0xff);
     else
         snprintf(driver, sizeof driver, "%u.%u.%u", packed >> 22, packed >> 12 & 0x3ff, packed & 0xfff);
+    int64_t cost_ns = vulkan_measure_timestamp_cost(device);
     const struct arg properties[] = {
         arg_text("api", "vulkan"),
         arg_text("type", type_name(given.deviceType)),
@@ -142,22 +158,25 @@ static uint32_t define_device(const struct vulkan_device *device, const struct o
         arg_real("timestamp_period_ns", given.limits.timestampPeriod),
         arg_text("clock", device->can_calibrate ? "calibrated" : "bounded"),
         arg_text("timing", device->times_commands ? "commands" : "batches"),
+        arg_integer("timestamp_cost_ns", cost_ns), // last, so that it can be left out
     };
     int64_t index = index_in_instance(instance, physical);
     uint64_t address[2];
     read_address(instance, physical, given.apiVersion, index, address);
     snprintf(identity, sizeof identity, "vulkan/%s/%llx-%llx", given.deviceName, (unsigned long long)address[0],
              (unsigned long long)address[1]);
-    return recorder_device(identity, index, given.deviceName, properties, COUNT_OF(properties));
+    device->identity = hash_text(HASH_START, identity);
+    device->id =
+        recorder_device(identity, index, given.deviceName, properties, COUNT_OF(properties) - (cost_ns == VALUE_NULL));
 }
 
 void vulkan_device_start(struct vulkan_device *device, const struct owner *instance, VkPhysicalDevice physical)
 {
     device->can_calibrate = device->can_calibrate && device->below->vkGetCalibratedTimestampsEXT;
-    for (size_t family = 0; family < FAMILIES_MAX; family++)
-        if (device->timing[family] == TIMING_ON_HOST && !device->below->vkResetQueryPoolEXT)
-            device->timing[family] = TIMING_NONE;
-    device->id = define_device(device, instance, physical);
+    for (struct family *family = device->families; family < device->families + FAMILIES_MAX; family++)
+        if (family->reads_on_host && !device->below->vkResetQueryPoolEXT)
+            family->untimed = UNTIMED_NO_HOST_RESET;
+    define_device(device, instance, physical);
     device->process = recorder_process_id();
     vulkan_collector_add_device(device);
 }
@@ -169,9 +188,11 @@ void vulkan_device_end(struct vulkan_device *device)
         vulkan_probes_end(&device->queues[i]);
         free(device->queues[i].queue_labels.items);
         free(device->queues[i].command_labels.items);
+        free(device->queues[i].pass_shaders.items);
     }
     vulkan_commands_end(device);
     vulkan_objects_end(device);
+    vulkan_pass_names_end(device);
     vulkan_blocks_end(device);
     free(device);
 }

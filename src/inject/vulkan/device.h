@@ -6,16 +6,19 @@
 #include "inject/common/list.h"
 #include "inject/vulkan/chain.h"
 #include "inject/vulkan/clock.h"
+#include "inject/vulkan/untimed.h"
+
+#include <pthread.h>
 
 #define FAMILIES_MAX 32
 
 struct device_request;
 
-// How a queue family's timestamps are reset and read.
-enum timing {
-    TIMING_NONE,
-    TIMING_ON_DEVICE, // by commands in the same batch
-    TIMING_ON_HOST,   // a family that only transfers has no such commands
+// How a queue family's work is timed.
+struct family {
+    enum untimed_cause untimed;
+    bool reads_on_host; // the host resets and reads its queries, and not commands in the same batch
+    uint64_t mask;      // the valid bits of its timestamps
 };
 
 enum object_kind {
@@ -27,13 +30,21 @@ enum object_kind {
     OBJECT_PIPELINE,
     OBJECT_PASS,
     OBJECT_FRAMEBUFFER,
+    OBJECT_SHADER,
     OBJECT_POOL,
+    OBJECT_OPERATION,
     OBJECT_KIND_COUNT
+};
+
+// A time on the device's clock, or why there is none.
+struct moment {
+    uint64_t ns;
+    enum untimed_cause untimed;
 };
 
 struct open_label {
     uint32_t name;
-    uint64_t start_ns;   // on the device's clock, or DEVICE_TIME_NONE
+    struct moment start;
     int64_t correlation; // VALUE_NULL until a submission has run inside it
 };
 typedef LIST(struct open_label) label_stack;
@@ -45,7 +56,8 @@ struct vulkan_queue {
     VkDeviceQueueCreateFlags flags;
     _Atomic uint32_t track;
 
-    // Vulkan has the program submit from one thread at a time, so these need no lock.
+    // Held through each submit, since a queue may be one that several threads submit to at once.
+    pthread_mutex_t lock;
     VkCommandPool pool;
     struct probe *oldest_probe, *newest_probe, *spare_probes;
     size_t unfenced_cost;
@@ -54,7 +66,9 @@ struct vulkan_queue {
     // Under the collector's lock.
     struct submission *oldest, *newest;
     label_stack queue_labels, command_labels;
+    LIST(uint64_t) pass_shaders;    // of the render pass that is being replayed
     struct device_times last_times; // of the last batch that was recorded
+    enum untimed_cause last_untimed;
     int64_t last_correlation;
 };
 
@@ -70,12 +84,16 @@ struct vulkan_device {
     PFN_vkSetDeviceLoaderData adopt; // makes a command buffer of ours known to the layers below
     uint32_t id, process;
     VkPhysicalDeviceMemoryProperties memory;
-    enum timing timing[FAMILIES_MAX];
+    uint64_t identity;                        // a hash that is the same whenever this GPU is opened
+    struct family families[FAMILIES_MAX + 1]; // the last stands for all beyond
+    uint64_t widest_mask;
     bool can_calibrate;
     bool times_commands; // or else only batches
+    atomic_bool has_unknown_commands;
 
     // Under the objects' lock.
     struct handle_map objects[OBJECT_KIND_COUNT], command_buffers;
+    struct handle_map format_texts;
     struct slab *slabs;
     struct block *spare_blocks;
 
@@ -83,6 +101,7 @@ struct vulkan_device {
     struct vulkan_device *next;
     struct vulkan_clock clock;
     struct calibration calibration;
+    struct handle_map pass_names;
 
     size_t queue_count;
     struct vulkan_queue queues[];
@@ -99,9 +118,9 @@ HOT struct vulkan_device *vulkan_device_of(const void *handle)
     return vulkan_owner(handle)->device;
 }
 
-static inline enum timing vulkan_timing_of(const struct vulkan_device *device, uint32_t family)
+static inline const struct family *vulkan_family(const struct vulkan_device *device, uint32_t index)
 {
-    return family < FAMILIES_MAX ? device->timing[family] : TIMING_NONE;
+    return &device->families[index < FAMILIES_MAX ? index : FAMILIES_MAX];
 }
 
 #endif

@@ -1,33 +1,12 @@
 // What the loader sees: the negotiation, the two lookups, and the lives of instances and devices.
+#include "inject/vulkan/layer.h"
+
 #include "inject/vulkan/calls.h"
 #include "inject/vulkan/device.h"
 #include "inject/vulkan/requests.h"
 
 #include <pthread.h>
-
-struct function {
-    const char *name;
-    PFN_vkVoidFunction wrapper;
-    size_t offset; // in struct functions
-    bool of_instance;
-};
-
-#define FIRST(first, ...) first
-#define ROW(name, type)                                                                                                \
-    {#name, (PFN_vkVoidFunction)traced_##name, offsetof(struct functions, name),                                       \
-     _Generic((type)0, VkInstance                                                                                      \
-              : true, VkPhysicalDevice                                                                                 \
-              : true, default                                                                                          \
-              : false)},
-static const struct function functions[] = {
-#define CALL(name, roles, ...) ROW(name, FIRST(__VA_ARGS__, _))
-#define VOID CALL
-#define VALUE CALL
-#define HOOKED_CALL(name, roles, before, after, ...) ROW(name, FIRST(__VA_ARGS__, _))
-#define HOOKED_VOID HOOKED_CALL
-#define SPECIAL ROW
-#include "inject/vulkan/functions.def"
-};
+#include <stdio.h>
 
 // False in a program that has our manifest on its path and no recording around it. The layer then only links the chain.
 static bool recording;
@@ -45,7 +24,8 @@ static VkResult end_call(VkResult result)
 
 static void load_functions(struct owner *owner, VkDevice device)
 {
-    for (const struct function *function = functions; function < functions + COUNT_OF(functions); function++) {
+    for (size_t i = 0; i < vulkan_function_count; i++) {
+        const struct function *function = &vulkan_functions[i];
         if (function->of_instance == (device != NULL))
             continue;
         PFN_vkVoidFunction below = device ? owner->find_in_device(device, function->name) : NULL;
@@ -77,6 +57,8 @@ static VkResult create_instance(const VkInstanceCreateInfo *info, const VkAlloca
         return link ? VK_ERROR_OUT_OF_HOST_MEMORY : VK_ERROR_INITIALIZATION_FAILED;
     owner->find_in_instance = link->u.pLayerInfo->pfnNextGetInstanceProcAddr;
     owner->api_version = info->pApplicationInfo ? info->pApplicationInfo->apiVersion : VK_API_VERSION_1_0;
+    const char *engine = info->pApplicationInfo ? info->pApplicationInfo->pEngineName : NULL;
+    owner->is_zink = engine && !strcmp(engine, "mesa zink");
     link->u.pLayerInfo = link->u.pLayerInfo->pNext;
 
     struct instance_request request = {.info = *info};
@@ -98,18 +80,17 @@ static VkResult create_instance(const VkInstanceCreateInfo *info, const VkAlloca
     return result;
 }
 
-void traced_vkDestroyInstance(VkInstance instance, const VkAllocationCallbacks *allocator)
+void vulkan_destroy_instance(struct call_site *site, VkInstance instance, const VkAllocationCallbacks *allocator)
 {
-    static struct call_site site = CALL_SITE(vkDestroyInstance, 0);
     struct owner *owner = vulkan_owner(instance);
-    begin_call(&site);
+    begin_call(site);
     owner->below.vkDestroyInstance(instance, allocator);
     end_call(VK_SUCCESS);
     vulkan_owner_release(owner);
 }
 
-VkResult traced_vkCreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
-                               const VkAllocationCallbacks *allocator, VkDevice *handle)
+VkResult vulkan_create_device(struct call_site *site, VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
+                              const VkAllocationCallbacks *allocator, VkDevice *handle)
 {
     const VkStructureType type = VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO;
     VkLayerDeviceCreateInfo *link = loader_structure(info->pNext, type, VK_LAYER_LINK_INFO);
@@ -127,13 +108,13 @@ VkResult traced_vkCreateDevice(VkPhysicalDevice physical, const VkDeviceCreateIn
 
     struct device_request request = {.info = *info};
     struct vulkan_device *device = recording ? vulkan_device_new(instance, physical, &request) : NULL;
-    static struct call_site site = CALL_SITE(vkCreateDevice, 0);
     PFN_vkCreateDevice create = (PFN_vkCreateDevice)owner->find_in_instance(owner->instance, "vkCreateDevice");
-    begin_call(&site);
+    begin_call(site);
     VkResult result = end_call(recording && !device ? VK_ERROR_OUT_OF_HOST_MEMORY
                                                     : create(physical, &request.info, allocator, handle));
     KEEP_ERRNO;
     free(request.extensions);
+    vulkan_chain_copies_free(&request.copies);
     if (result != VK_SUCCESS) {
         free(device);
         vulkan_owner_release(owner);
@@ -146,20 +127,22 @@ VkResult traced_vkCreateDevice(VkPhysicalDevice physical, const VkDeviceCreateIn
         device->below = &owner->below;
         device->adopt = adoption->u.pfnSetDeviceLoaderData;
         vulkan_device_start(device, instance, physical);
+        // Not before now, since Mesa may try zink and then settle on another driver.
+        if (instance->is_zink)
+            recorder_covers(API_OPENGL);
     }
     vulkan_owner_publish(owner, *handle);
     return result;
 }
 
-void traced_vkDestroyDevice(VkDevice handle, const VkAllocationCallbacks *allocator)
+void vulkan_destroy_device(struct call_site *site, VkDevice handle, const VkAllocationCallbacks *allocator)
 {
-    static struct call_site site = CALL_SITE(vkDestroyDevice, 0);
     struct owner *owner = vulkan_owner(handle);
     if (owner->device) {
         KEEP_ERRNO;
         vulkan_device_end(owner->device);
     }
-    begin_call(&site);
+    begin_call(site);
     owner->below.vkDestroyDevice(handle, allocator);
     end_call(VK_SUCCESS);
     vulkan_owner_release(owner);
@@ -170,14 +153,44 @@ static bool links_the_chain(const char *name)
     return !strcmp(name, "vkCreateDevice") || !strcmp(name, "vkDestroyDevice") || !strcmp(name, "vkDestroyInstance");
 }
 
+static int compare_names(const void *name, const void *function)
+{
+    return strcmp(name, ((const struct function *)function)->name);
+}
+
+static const struct function *find_function(const char *name)
+{
+    return bsearch(name, vulkan_functions, vulkan_function_count, sizeof *vulkan_functions, compare_names);
+}
+
 // A function that the layer below lacks stays absent.
 static PFN_vkVoidFunction wrap(const char *name, PFN_vkVoidFunction below)
 {
-    if (below && (recording || links_the_chain(name)))
-        for (size_t i = 0; i < COUNT_OF(functions); i++)
-            if (!strcmp(functions[i].name, name))
-                return functions[i].wrapper;
-    return below;
+    const struct function *function = below && (recording || links_the_chain(name)) ? find_function(name) : NULL;
+    return function ? function->wrapper : below;
+}
+
+static bool begins_with(const char *text, const char *start)
+{
+    return !strncmp(text, start, strlen(start));
+}
+
+// We cannot wrap a command whose parameters we do not know, and so cannot tell whether it is used. A device offers it
+// only if the program has switched its extension on.
+static void check_unknown_command(struct vulkan_device *device, const char *name)
+{
+    if (!device->times_commands || !begins_with(name, "vkCmd") || begins_with(name, "vkCmdSet") ||
+        begins_with(name, "vkCmdBind") || begins_with(name, "vkCmdPush") || find_function(name) ||
+        atomic_exchange(&device->has_unknown_commands, true))
+        return;
+    KEEP_ERRNO;
+    char message[512];
+    snprintf(
+        message, sizeof message,
+        "The program switched on a Vulkan extension that this gpuline does not know. Any work of commands such as "
+        "%.128s shows only as a gap in its batch. Install a newer gpuline, or record with --vulkan-timing batches.",
+        name);
+    recorder_problem("vulkan_unknown_commands", SEVERITY_INCOMPLETE, 1, message);
 }
 
 static PFN_vkVoidFunction find_in_device(VkDevice device, const char *name)
@@ -185,7 +198,10 @@ static PFN_vkVoidFunction find_in_device(VkDevice device, const char *name)
     if (!strcmp(name, "vkGetDeviceProcAddr"))
         return (PFN_vkVoidFunction)find_in_device;
     const struct owner *owner = device ? vulkan_owner(device) : NULL;
-    return owner ? wrap(name, owner->find_in_device(device, name)) : NULL;
+    PFN_vkVoidFunction below = owner ? owner->find_in_device(device, name) : NULL;
+    if (below && owner->device)
+        check_unknown_command(owner->device, name);
+    return wrap(name, below);
 }
 
 static PFN_vkVoidFunction find_in_instance(VkInstance instance, const char *name)
@@ -197,25 +213,42 @@ static PFN_vkVoidFunction find_in_instance(VkInstance instance, const char *name
     if (!strcmp(name, "vkCreateInstance"))
         return (PFN_vkVoidFunction)create_instance;
     if (!strcmp(name, "vkCreateDevice")) // some layers above ask for it with no instance
-        return (PFN_vkVoidFunction)traced_vkCreateDevice;
+        return find_function(name)->wrapper;
     const struct owner *owner = instance ? vulkan_owner(instance) : NULL;
     return owner ? wrap(name, owner->find_in_instance(instance, name)) : NULL;
 }
 
-static void start(void)
+static void attach(void)
 {
     recording = recorder_attach() && recorder_traces("vulkan");
     if (recording)
         vulkan_guard_forks();
 }
 
-ENTRY_POINT VkResult vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *pVersionStruct)
+static void start(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    KEEP_ERRNO;
+    pthread_once(&once, attach);
+    if (recording)
+        recorder_covers(API_VULKAN);
+}
+
+// To list extensions the loader loads the drivers, and no layer. Without this, a program that goes no further would
+// look like one whose layer was rejected.
+ENTRY_POINT VkResult gpuline_vulkan_list_extensions(const VkEnumerateInstanceExtensionPropertiesChain *chain,
+                                                    const char *layer, uint32_t *count,
+                                                    VkExtensionProperties *extensions)
+{
+    start();
+    return chain->pfnNextLayer(chain->pNextLink, layer, count, extensions);
+}
+
+ENTRY_POINT VkResult vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *pVersionStruct)
+{
     if (pVersionStruct->loaderLayerInterfaceVersion < 2)
         return VK_ERROR_INITIALIZATION_FAILED;
-    KEEP_ERRNO;
-    pthread_once(&once, start);
+    start();
     pVersionStruct->loaderLayerInterfaceVersion = 2;
     pVersionStruct->pfnGetInstanceProcAddr = find_in_instance;
     pVersionStruct->pfnGetDeviceProcAddr = find_in_device;

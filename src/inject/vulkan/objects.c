@@ -2,13 +2,14 @@
 
 #include "inject/vulkan/commands.h"
 #include "inject/vulkan/queues.h"
+#include "inject/vulkan/structures.h"
 
 static const struct object no_object;
 
 static void free_object(struct object *object)
 {
     if (object)
-        free(object->declarations);
+        free(object->owned);
     free(object);
 }
 
@@ -17,7 +18,7 @@ void vulkan_object_add(struct vulkan_device *device, enum object_kind kind, cons
 {
     struct object *kept = malloc(sizeof *kept);
     if (!kept) {
-        free(object->declarations);
+        free(object->owned);
         return;
     }
     *kept = *object;
@@ -75,6 +76,7 @@ void vulkan_object_named(VkDevice handle, const VkDebugUtilsObjectNameInfoEXT *i
         [OBJECT_IMAGE] = VK_OBJECT_TYPE_IMAGE,          [OBJECT_VIEW] = VK_OBJECT_TYPE_IMAGE_VIEW,
         [OBJECT_MODULE] = VK_OBJECT_TYPE_SHADER_MODULE, [OBJECT_PIPELINE] = VK_OBJECT_TYPE_PIPELINE,
         [OBJECT_PASS] = VK_OBJECT_TYPE_RENDER_PASS,     [OBJECT_FRAMEBUFFER] = VK_OBJECT_TYPE_FRAMEBUFFER,
+        [OBJECT_SHADER] = VK_OBJECT_TYPE_SHADER_EXT,
     };
     struct vulkan_device *device = vulkan_device_of(handle);
     void *object = (void *)(uintptr_t)info->objectHandle;
@@ -132,8 +134,11 @@ void vulkan_memory_freed(VkDevice handle, VkDeviceMemory memory)
 
 void vulkan_buffer_created(VkDevice handle, const VkBufferCreateInfo *info, VkBuffer buffer)
 {
-    const VkBufferUsageFlags transfers = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
-    struct object object = {.buffer = {info->size, info->usage && !(info->usage & ~transfers), MEMORY_DEVICE}};
+    const uint64_t transfers = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
+    const VkBufferUsageFlags2CreateInfo *wide =
+        vulkan_structure(info->pNext, VK_STRUCTURE_TYPE_BUFFER_USAGE_FLAGS_2_CREATE_INFO);
+    uint64_t usage = wide ? wide->usage : info->usage;
+    struct object object = {.buffer = {info->size, usage && !(usage & ~transfers), MEMORY_DEVICE}};
     vulkan_object_add(vulkan_device_of(handle), OBJECT_BUFFER, buffer, &object);
 }
 
@@ -160,4 +165,12 @@ void vulkan_image_created(VkDevice handle, const VkImageCreateInfo *info, VkImag
 {
     struct object object = {.image = {info->format, info->extent, info->mipLevels, info->arrayLayers, info->samples}};
     vulkan_object_add(vulkan_device_of(handle), OBJECT_IMAGE, image, &object);
+}
+
+void vulkan_view_created(VkDevice handle, const VkImageViewCreateInfo *info, VkImageView view)
+{
+    struct vulkan_device *device = vulkan_device_of(handle);
+    uint32_t samples = vulkan_object(device, OBJECT_IMAGE, info->image).image.samples;
+    vulkan_object_add(device, OBJECT_VIEW, view,
+                      &(struct object){.image = {.format = info->format, .samples = samples}});
 }

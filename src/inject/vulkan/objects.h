@@ -3,6 +3,7 @@
 #define INJECT_VULKAN_OBJECTS_H
 
 #include "inject/vulkan/device.h"
+#include "inject/vulkan/hash.h"
 
 struct image_shape {
     VkFormat format;
@@ -10,9 +11,11 @@ struct image_shape {
     uint32_t levels, layers, samples;
 };
 
+#define SUBPASSES_DESCRIBED 64
+
 struct object {
-    uint32_t name;          // the program's own, or 0
-    uint32_t *declarations; // a compute module's; owned
+    uint32_t name; // the program's own, or 0
+    void *owned;   // a compute module's declarations, or the objects that a deferred operation is building
     union {
         struct {
             int64_t bytes;
@@ -23,7 +26,7 @@ struct object {
             bool only_transfers;
             enum memory_kind kind;
         } buffer;
-        struct image_shape image;
+        struct image_shape image; // of a view, only the format and the samples
         struct {
             uint64_t hash;
             size_t declaration_count;
@@ -32,8 +35,19 @@ struct object {
             uint32_t module_name, fallback_name;
             bool has_block;
             uint32_t block[3];
-        } pipeline;
-        bool multiview; // of a render pass
+            uint64_t shaders; // their identity
+            uint64_t build;   // of a pipeline that may be a library: a hash of its shaders and state
+        } code;               // of a pipeline or a shader object
+        struct {
+            const VkPipeline *pipelines; // the program's array, which the driver has yet to fill
+            uint32_t count;
+        } operation;
+        struct {
+            const char *formats;              // the device's own text
+            uint32_t views, subpass_count;    // no views without multiview
+            uint64_t with_colour, with_depth; // a bit for each subpass that has such attachments
+        } pass;
+        uint32_t layers; // of a framebuffer
         struct {
             uint32_t family;
             bool is_protected;
@@ -58,11 +72,6 @@ void vulkan_buffer_created(VkDevice handle, const VkBufferCreateInfo *info, VkBu
 void vulkan_buffer_bound(VkDevice handle, VkBuffer buffer, VkDeviceMemory memory);
 void vulkan_buffers_bound(VkDevice handle, uint32_t count, const VkBindBufferMemoryInfo *bindings);
 void vulkan_image_created(VkDevice handle, const VkImageCreateInfo *info, VkImage image);
-
-// In pipelines.c.
-void vulkan_module_created(VkDevice handle, const VkShaderModuleCreateInfo *info, VkShaderModule module);
-void vulkan_pipelines_created(VkDevice handle, uint32_t count, const VkComputePipelineCreateInfo *infos,
-                              const VkPipeline *pipelines);
-void vulkan_pipeline_destroyed(VkDevice handle, VkPipeline pipeline);
+void vulkan_view_created(VkDevice handle, const VkImageViewCreateInfo *info, VkImageView view);
 
 #endif

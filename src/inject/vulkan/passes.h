@@ -10,6 +10,7 @@ bool vulkan_inherits_multiview(struct vulkan_device *device, const VkCommandBuff
 
 void vulkan_pass_created(VkDevice handle, const VkRenderPassCreateInfo *info, VkRenderPass pass);
 void vulkan_pass2_created(VkDevice handle, const VkRenderPassCreateInfo2 *info, VkRenderPass pass);
+void vulkan_framebuffer_created(VkDevice handle, const VkFramebufferCreateInfo *info, VkFramebuffer framebuffer);
 void vulkan_pass_begin(VkCommandBuffer buffer, const VkRenderPassBeginInfo *info, VkSubpassContents contents);
 void vulkan_subpass(VkCommandBuffer buffer, VkSubpassContents contents);
 void vulkan_rendering_begin(VkCommandBuffer buffer, const VkRenderingInfo *info);

@@ -23,7 +23,7 @@ struct transfer {
 
 static bool on_host(const struct vulkan_queue *queue)
 {
-    return vulkan_timing_of(queue->device, queue->family) == TIMING_ON_HOST;
+    return vulkan_family(queue->device, queue->family)->reads_on_host;
 }
 
 static struct run own_queries(const struct probe *probe, enum own_query first, uint32_t count)
@@ -31,22 +31,11 @@ static struct run own_queries(const struct probe *probe, enum own_query first, u
     return (struct run){.block = probe->blocks.items[0], .first = first, .count = count};
 }
 
-static void transfer_barrier(const struct transfer *transfer)
-{
-    const VkMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
-                                     .srcAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT,
-                                     .dstAccessMask = VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT |
-                                                      VK_ACCESS_HOST_READ_BIT};
-    transfer->device->below->vkCmdPipelineBarrier(transfer->buffer, VK_PIPELINE_STAGE_TRANSFER_BIT,
-                                                  VK_PIPELINE_STAGE_TRANSFER_BIT | VK_PIPELINE_STAGE_HOST_BIT, 0, 1,
-                                                  &barrier, 0, NULL, 0, NULL);
-}
-
 static void fetch_run(struct transfer *transfer, struct run run)
 {
     const struct functions *below = transfer->device->below;
     if (run.stashed)
-        transfer_barrier(transfer);
+        vulkan_transfer_barrier(transfer->device, transfer->buffer);
     while (run.count) {
         const struct block *to = transfer->probe->blocks.items[transfer->index / BLOCK_SLOTS];
         uint32_t at = transfer->index % BLOCK_SLOTS, query = run.block->first_query + run.first;
@@ -177,15 +166,15 @@ static bool record_for_device(struct vulkan_queue *queue, struct probe *probe, s
             fetch_run(&transfer, own_queries(probe, QUERY_START, 1));
         each_run(&transfer, submission, first, end, fetch_run);
         if (end < submission->count)
-            transfer_barrier(&transfer); // before a stash is written again
+            vulkan_transfer_barrier(queue->device, transfer.buffer); // before a stash is written again
     }
     fetch_run(&transfer, own_queries(probe, QUERY_END, 1));
-    transfer_barrier(&transfer);
+    vulkan_transfer_barrier(queue->device, transfer.buffer);
     const struct block *flag = probe->blocks.items[transfer.index / BLOCK_SLOTS];
     *vulkan_probe_result(probe, transfer.index) = 0;
     below->vkCmdFillBuffer(transfer.buffer, flag->buffer, flag->offset + transfer.index % BLOCK_SLOTS * SLOT_BYTES,
                            SLOT_BYTES, 1);
-    transfer_barrier(&transfer);
+    vulkan_transfer_barrier(queue->device, transfer.buffer);
     probe->last = transfer.buffer;
     return !below->vkEndCommandBuffer(transfer.buffer);
 }

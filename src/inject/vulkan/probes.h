@@ -23,7 +23,7 @@ struct probe {
     atomic_bool collected;
 };
 
-// These three belong to the thread that is submitting to the queue.
+// These three need the queue's lock, unless the device is being destroyed.
 // Sets the submission's probe and the command buffers to insert, unless memory runs out.
 void vulkan_probe_attach(struct vulkan_queue *queue, struct submission *submission);
 // Call after each submit that succeeds.

@@ -3,6 +3,7 @@
 #include "inject/vulkan/replay.h"
 
 #include "inject/vulkan/objects.h"
+#include "inject/vulkan/pass_names.h"
 #include "inject/vulkan/probes.h"
 #include "inject/vulkan/queues.h"
 #include "spool/futex.h"
@@ -17,13 +18,14 @@ struct replay {
     const struct submission *submission;
     struct device_times times; // of the whole batch, with the best anchor that there is
     int64_t end_elapsed;
-    size_t first_result; // of the current script
-    bool trusted;        // the current script's results are those of this execution
-    uint32_t pass_name;  // of the open render pass, or 0
-    uint64_t pass_start_ns;
-    VkPipeline pipeline;
-    struct object pipeline_object;
-    uint64_t untimed;
+    enum untimed_cause batch_untimed, script_untimed;
+    size_t first_result;     // of the current script
+    const struct step *pass; // the beginning of the open render pass, or NULL
+    struct moment pass_start;
+    uint64_t draws;
+    struct bound_code code; // of the last kernel
+    struct object code_object;
+    uint64_t untimed[UNTIMED_CAUSE_COUNT];
 };
 
 static void calibrate(struct vulkan_device *device, uint64_t now_ns)
@@ -32,46 +34,62 @@ static void calibrate(struct vulkan_device *device, uint64_t now_ns)
         return;
     const VkCalibratedTimestampInfoEXT info = {.sType = VK_STRUCTURE_TYPE_CALIBRATED_TIMESTAMP_INFO_EXT,
                                                .timeDomain = VK_TIME_DOMAIN_DEVICE_EXT};
-    uint64_t count, deviation, after_ticks = recorder_ticks();
-    VkResult result = device->below->vkGetCalibratedTimestampsEXT(device->handle, 1, &info, &count, &deviation);
+    struct reading reading = {.mask = device->widest_mask};
+    uint64_t deviation, after_ticks = recorder_ticks();
+    VkResult result = device->below->vkGetCalibratedTimestampsEXT(device->handle, 1, &info, &reading.count, &deviation);
     uint64_t before_ticks = recorder_ticks();
     device->calibration.host_ns = 0;
     if (result == VK_SUCCESS)
         device->calibration = (struct calibration){
-            now_ns, vulkan_clock_ns(&device->clock, vulkan_clock_unwrap(&device->clock, count, now_ns)), after_ticks,
+            now_ns, vulkan_clock_ns(&device->clock, vulkan_clock_unwrap(&device->clock, reading, now_ns)), after_ticks,
             before_ticks};
+}
+
+static struct reading read_result(const struct replay *replay, size_t index)
+{
+    return (struct reading){*vulkan_probe_result(replay->submission->probe, index),
+                            vulkan_family(replay->queue->device, replay->queue->family)->mask};
 }
 
 static uint64_t result_ns(const struct replay *replay, size_t index)
 {
     const struct vulkan_clock *clock = &replay->queue->device->clock;
-    uint64_t count = *vulkan_probe_result(replay->submission->probe, index);
-    return vulkan_clock_ns(clock, vulkan_clock_near(clock, count, replay->end_elapsed));
+    return vulkan_clock_ns(clock, vulkan_clock_near(clock, read_result(replay, index), replay->end_elapsed));
 }
 
-static uint64_t step_ns(const struct replay *replay, const struct step *step, int32_t later)
+static struct moment step_time(const struct replay *replay, const struct step *step, int32_t later)
 {
-    if (!replay->trusted || !step->timed)
-        return DEVICE_TIME_NONE;
+    if (replay->script_untimed || step->untimed)
+        return (struct moment){.untimed = replay->script_untimed ? replay->script_untimed : step->untimed};
     uint64_t ns = result_ns(replay, replay->first_result + (size_t)(step->slot + later));
-    return ns >= replay->times.start && ns <= replay->times.end ? ns : DEVICE_TIME_NONE;
+    return (struct moment){ns, ns >= replay->times.start && ns <= replay->times.end ? TIMED : UNTIMED_OUTSIDE_BATCH};
+}
+
+static struct moment batch_start(const struct replay *replay)
+{
+    return (struct moment){replay->times.start, replay->batch_untimed};
+}
+
+static struct moment batch_end(const struct replay *replay)
+{
+    return (struct moment){replay->times.end, replay->batch_untimed};
 }
 
 // Work without times is counted, at the time of its call, and kept out of every total.
-static void record(struct replay *replay, struct event *event, uint64_t start_ns, uint64_t end_ns)
+static void record(struct replay *replay, struct event *event, struct moment start, struct moment end)
 {
     if (replay->submission->silent)
         return;
     event_set(event, COL_TRACK, vulkan_queue_track(replay->queue));
-    if (start_ns == DEVICE_TIME_NONE || end_ns == DEVICE_TIME_NONE) {
+    if (start.untimed || end.untimed) {
         event_add_flags(event, FLAG_BAD_TIME | FLAG_UNTIMED);
         recorder_event(event, replay->submission->entry_ticks, replay->submission->entry_ticks);
-        replay->untimed++;
+        replay->untimed[start.untimed ? start.untimed : end.untimed]++;
         return;
     }
     struct device_times times = replay->times;
-    times.start = start_ns;
-    times.end = end_ns;
+    times.start = start.ns;
+    times.end = end.ns;
     recorder_work(event, &times);
 }
 
@@ -84,21 +102,24 @@ static void begin_event(struct event *event, enum event_kind kind, uint32_t name
 
 static void describe_kernel(struct replay *replay, const struct step *step, struct event *event)
 {
-    if (step->kernel.pipeline != replay->pipeline) {
-        replay->pipeline = step->kernel.pipeline;
-        replay->pipeline_object = vulkan_object(replay->queue->device, OBJECT_PIPELINE, replay->pipeline);
+    if (step->kernel.code.handle != replay->code.handle || step->kernel.code.kind != replay->code.kind) {
+        replay->code = step->kernel.code;
+        replay->code_object = vulkan_object(replay->queue->device, replay->code.kind, replay->code.handle);
     }
-    const struct object *object = &replay->pipeline_object;
-    uint32_t name = object->name ? object->name : object->pipeline.module_name;
-    name = name ? name : object->pipeline.fallback_name;
-    event_set(event, COL_NAME, name ? name : recorder_name("Dispatch"));
-    if (object->pipeline.module_name)
-        event_set(event, COL_LABEL, object->pipeline.module_name);
+    const struct object *object = &replay->code_object;
+    uint32_t name = object->name ? object->name : object->code.module_name;
+    name = name ? name : object->code.fallback_name;
+    if (name || !step->name)
+        event_set(event, COL_NAME, name ? name : recorder_name("Dispatch"));
+    if (object->code.module_name)
+        event_set(event, COL_LABEL, object->code.module_name);
+    if (step->kernel.has_grid && step->kernel.grid_counts_rays)
+        event_add_flags(event, FLAG_GRID_IN_ITEMS);
     for (int i = 0; i < 3; i++) {
         if (step->kernel.has_grid)
             event_set(event, COL_GRID_X + i, step->kernel.grid[i]);
-        if (object->pipeline.has_block)
-            event_set(event, COL_BLOCK_X + i, object->pipeline.block[i]);
+        if (object->code.has_block)
+            event_set(event, COL_BLOCK_X + i, object->code.block[i]);
     }
 }
 
@@ -110,20 +131,36 @@ static void record_work(struct replay *replay, const struct step *step)
         event_set(&event, COL_VALUE, step->transfer.bytes);
         event_set(&event, COL_DETAIL, step->transfer.detail);
         event_set(&event, COL_LABEL, step->transfer.target_name);
-    } else if (!step->name) {
+    } else {
         describe_kernel(replay, step, &event);
     }
-    record(replay, &event, step_ns(replay, step, 0), step_ns(replay, step, 1));
+    record(replay, &event, step_time(replay, step, 0), step_time(replay, step, 1));
 }
 
-static void end_pass(struct replay *replay, uint64_t end_ns)
+static void end_pass(struct replay *replay, struct moment end)
 {
-    if (!replay->pass_name)
-        return;
-    struct event event;
-    begin_event(&event, EVENT_RENDER_PASS, replay->pass_name, replay->submission->correlation);
-    record(replay, &event, replay->pass_start_ns, end_ns);
-    replay->pass_name = 0;
+    struct vulkan_queue *queue = replay->queue;
+    const struct step *pass = replay->pass;
+    if (pass && !replay->submission->silent) {
+        uint32_t name = pass->name ? pass->name
+                                   : vulkan_pass_name(queue->device, &pass->pass, queue->pass_shaders.items,
+                                                      queue->pass_shaders.count);
+        struct event event;
+        begin_event(&event, EVENT_RENDER_PASS, name, replay->submission->correlation);
+        for (int i = 0; i < 3; i++)
+            event_set(&event, COL_GRID_X + i, pass->pass.size[i]);
+        event_set(&event, COL_VALUE, (int64_t)replay->draws);
+        record(replay, &event, replay->pass_start, end);
+    }
+    replay->pass = NULL;
+    replay->draws = queue->pass_shaders.count = 0;
+}
+
+static void add_draws(struct replay *replay, const struct step *step)
+{
+    replay->draws += step->draws.count;
+    if (step->draws.shaders && !list_push(&replay->queue->pass_shaders, step->draws.shaders))
+        recorder_count_lost(1);
 }
 
 static void begin_label(label_stack *stack, struct open_label label)
@@ -137,7 +174,7 @@ static void begin_label(label_stack *stack, struct open_label label)
 }
 
 // A label that no recorded submission ran in has no place on the device.
-static void end_label(struct replay *replay, label_stack *stack, uint64_t end_ns)
+static void end_label(struct replay *replay, label_stack *stack, struct moment end)
 {
     if (!stack->count)
         return;
@@ -145,7 +182,7 @@ static void end_label(struct replay *replay, label_stack *stack, uint64_t end_ns
     struct event event;
     begin_event(&event, EVENT_DEVICE_RANGE, label->name, label->correlation);
     if (label->correlation != VALUE_NULL)
-        record(replay, &event, label->start_ns, end_ns);
+        record(replay, &event, label->start, end);
 }
 
 static void replay_step(struct replay *replay, const struct step *step)
@@ -156,20 +193,23 @@ static void replay_step(struct replay *replay, const struct step *step)
         record_work(replay, step);
         break;
     case STEP_PASS_BEGIN:
-        end_pass(replay, DEVICE_TIME_NONE);
-        replay->pass_name = step->name;
-        replay->pass_start_ns = step_ns(replay, step, 0);
+        end_pass(replay, (struct moment){.untimed = UNTIMED_PASS_LEFT_OPEN});
+        replay->pass = step;
+        replay->pass_start = step_time(replay, step, 0);
+        break;
+    case STEP_DRAWS:
+        add_draws(replay, step);
         break;
     case STEP_PASS_END:
-        end_pass(replay, step_ns(replay, step, 0));
+        end_pass(replay, step_time(replay, step, 0));
         break;
     case STEP_LABEL_BEGIN:
         begin_label(&replay->queue->command_labels,
-                    (struct open_label){step->name, step_ns(replay, step, 0),
+                    (struct open_label){step->name, step_time(replay, step, 0),
                                         submission->silent ? VALUE_NULL : submission->correlation});
         break;
     case STEP_LABEL_END:
-        end_label(replay, &replay->queue->command_labels, step_ns(replay, step, 0));
+        end_label(replay, &replay->queue->command_labels, step_time(replay, step, 0));
         break;
     }
 }
@@ -191,7 +231,7 @@ static void read_batch_times(struct replay *replay, uint64_t now_ns)
     const struct probe *probe = replay->submission->probe;
     struct vulkan_clock *clock = &replay->queue->device->clock;
     struct device_times *times = &replay->times;
-    replay->end_elapsed = vulkan_clock_unwrap(clock, *vulkan_probe_result(probe, probe->result_count - 1), now_ns);
+    replay->end_elapsed = vulkan_clock_unwrap(clock, read_result(replay, probe->result_count - 1), now_ns);
     times->end = vulkan_clock_ns(clock, replay->end_elapsed);
     times->anchor = times->start = result_ns(replay, 0);
     times->anchor_after_ticks = replay->submission->entry_ticks;
@@ -203,15 +243,19 @@ static void record_batch(struct replay *replay)
     const struct submission *submission = replay->submission;
     struct vulkan_device *device = replay->queue->device;
     uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
-    if (submission->probe)
+    uint64_t mask = vulkan_family(device, replay->queue->family)->mask;
+    replay->batch_untimed = submission->untimed;
+    if (!submission->untimed && vulkan_clock_may_wrap(&device->clock, mask, now_ns - submission->entry_ns))
+        replay->batch_untimed = UNTIMED_WRAPPED;
+    if (!replay->batch_untimed)
         read_batch_times(replay, now_ns);
     struct event event;
     begin_event(&event, device->times_commands ? EVENT_DEVICE_RANGE : EVENT_GRAPH,
                 submission->name ? submission->name : recorder_name("Submission"), submission->correlation);
     if (device->times_commands)
         event_set(&event, COL_DETAIL, DEVICE_RANGE_BATCH);
-    record(replay, &event, replay->times.start, replay->times.end);
-    if (!submission->probe || submission->silent)
+    record(replay, &event, batch_start(replay), batch_end(replay));
+    if (replay->batch_untimed || submission->silent)
         return;
     calibrate(device, now_ns);
     if (device->calibration.host_ns) {
@@ -227,10 +271,11 @@ static void extend_queue_labels(const struct replay *replay)
 {
     struct vulkan_queue *queue = replay->queue;
     for (size_t i = queue->queue_labels.count; i-- > 0 && queue->queue_labels.items[i].correlation == VALUE_NULL;) {
-        queue->queue_labels.items[i].start_ns = replay->times.start;
+        queue->queue_labels.items[i].start = batch_start(replay);
         queue->queue_labels.items[i].correlation = replay->submission->correlation;
     }
     queue->last_times = replay->times;
+    queue->last_untimed = replay->batch_untimed;
     queue->last_correlation = replay->submission->correlation;
 }
 
@@ -247,25 +292,14 @@ static void replay_batch(struct replay *replay)
         struct script *script = submission->buffers[i].script;
         if (!script)
             continue;
-        replay->trusted = submission->probe && !submission->overwrites && !ran_elsewhere_meanwhile(replay, script);
+        replay->script_untimed = replay->batch_untimed;
+        if (!replay->batch_untimed && (submission->overwrites || ran_elsewhere_meanwhile(replay, script)))
+            replay->script_untimed = UNTIMED_OVERWRITTEN;
         for (size_t step = 0; step < script->steps.count; step++)
             replay_step(replay, &script->steps.items[step]);
         replay->first_result += (size_t)script->slot_count;
     }
-    end_pass(replay, DEVICE_TIME_NONE);
-}
-
-static COLD void report_untimed(const struct replay *replay)
-{
-    if (vulkan_timing_of(replay->queue->device, replay->queue->family) == TIMING_NONE)
-        recorder_problem("vulkan_no_timestamps", SEVERITY_INCOMPLETE, replay->untimed,
-                         "A Vulkan queue gives no timestamps that gpuline can read, so its work has no times. Submit "
-                         "it to a graphics or compute queue of a single device to see them.");
-    else
-        recorder_problem("vulkan_untimed", SEVERITY_INCOMPLETE, replay->untimed,
-                         "Some Vulkan work has no times: it is protected, memory for queries ran out, or its command "
-                         "buffer is for simultaneous use and ran on a transfer queue or on two queues at once. Record "
-                         "a command buffer for each use to see them.");
+    end_pass(replay, (struct moment){.untimed = UNTIMED_PASS_LEFT_OPEN});
 }
 
 void vulkan_replay(struct vulkan_queue *queue, const struct submission *submission)
@@ -280,11 +314,13 @@ void vulkan_replay(struct vulkan_queue *queue, const struct submission *submissi
     if (submission->kind == SUBMISSION_BATCH) {
         replay_batch(&replay);
     } else if (submission->kind == SUBMISSION_LABEL_BEGIN) {
-        begin_label(&queue->queue_labels, (struct open_label){submission->name, DEVICE_TIME_NONE, VALUE_NULL});
+        begin_label(&queue->queue_labels, (struct open_label){.name = submission->name, .correlation = VALUE_NULL});
     } else {
         replay.times = queue->last_times;
-        end_label(&replay, &queue->queue_labels, replay.times.end);
+        replay.batch_untimed = queue->last_untimed;
+        end_label(&replay, &queue->queue_labels, batch_end(&replay));
     }
-    if (replay.untimed)
-        report_untimed(&replay);
+    for (enum untimed_cause cause = TIMED; cause < UNTIMED_CAUSE_COUNT; cause++)
+        if (replay.untimed[cause])
+            vulkan_report_untimed(cause, replay.untimed[cause]);
 }

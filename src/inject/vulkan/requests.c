@@ -42,13 +42,12 @@ static bool add_if_offered(struct device_request *request, const struct owner *i
 
 bool vulkan_request_calibration(struct device_request *request, const struct owner *instance, VkPhysicalDevice physical)
 {
-    PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsEXT list_domains =
-        instance->below.vkGetPhysicalDeviceCalibrateableTimeDomainsEXT;
-    if (!list_domains || !add_if_offered(request, instance, physical, VK_EXT_CALIBRATED_TIMESTAMPS_EXTENSION_NAME))
+    if (!instance->below.vkGetPhysicalDeviceCalibrateableTimeDomainsEXT ||
+        !add_if_offered(request, instance, physical, VK_EXT_CALIBRATED_TIMESTAMPS_EXTENSION_NAME))
         return false;
     VkTimeDomainEXT domains[TIME_DOMAINS_MAX];
     uint32_t count = TIME_DOMAINS_MAX;
-    if (list_domains(physical, &count, domains) < 0)
+    if (instance->below.vkGetPhysicalDeviceCalibrateableTimeDomainsEXT(physical, &count, domains) < 0)
         return false;
     for (uint32_t i = 0; i < count; i++)
         if (domains[i] == VK_TIME_DOMAIN_DEVICE_EXT)
@@ -76,7 +75,7 @@ bool vulkan_request_host_reset(struct device_request *request, const struct owne
             continue;
         if (*(const VkBool32 *)(given + places[i].flag))
             return true;
-        char *copy = vulkan_structure_to_change(&request->info.pNext, places[i].type, &request->chain);
+        char *copy = vulkan_structure_to_change(&request->info.pNext, places[i].type, &request->copies);
         if (copy)
             memcpy(copy + places[i].flag, &(VkBool32){VK_TRUE}, sizeof(VkBool32));
         return copy != NULL;

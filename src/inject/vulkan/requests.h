@@ -1,4 +1,5 @@
-// What the layer adds to the program's requests for an instance and a device. The caller frees `extensions`.
+// What the layer adds to the program's requests for an instance and a device. The caller frees `extensions` and
+// `copies`.
 #ifndef INJECT_VULKAN_REQUESTS_H
 #define INJECT_VULKAN_REQUESTS_H
 
@@ -15,7 +16,7 @@ struct device_request {
     VkDeviceCreateInfo info;
     const char **extensions;
     VkPhysicalDeviceHostQueryResetFeatures host_reset;
-    struct chain_copy chain;
+    struct chain_copies copies;
 };
 
 void vulkan_widen_instance_request(struct instance_request *request, uint32_t api_version);

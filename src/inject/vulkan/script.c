@@ -44,7 +44,7 @@ void vulkan_script_include(struct script *script, const struct script *secondary
     for (size_t i = 0; i < secondary->steps.count; i++) {
         struct step step = secondary->steps.items[i];
         step.slot += script->slot_count;
-        step.timed = step.timed && has_room;
+        step.untimed = has_room ? step.untimed : UNTIMED_NO_MEMORY;
         vulkan_script_add_step(script, &step);
     }
     for (size_t i = 0; has_room && i < secondary->runs.count; i++) {
@@ -66,6 +66,25 @@ static struct run *latest_use(const struct script *script, const struct run *wan
     return NULL;
 }
 
+// A nested secondary has a stash of its own, which its next execution writes again.
+static void move_stash(const struct vulkan_device *device, VkCommandBuffer buffer, const struct run *run,
+                       const struct block *to)
+{
+    const VkBufferCopy place = {run->block->offset, to->offset, run->count * SLOT_BYTES};
+    vulkan_transfer_barrier(device, buffer);
+    device->below->vkCmdCopyBuffer(buffer, run->block->buffer, to->buffer, 1, &place);
+    vulkan_transfer_barrier(device, buffer);
+}
+
+static void move_queries(const struct vulkan_device *device, VkCommandBuffer buffer, const struct run *run,
+                         const struct block *to)
+{
+    uint32_t first_query = run->block->first_query + run->first;
+    device->below->vkCmdCopyQueryPoolResults(buffer, run->block->pool, first_query, run->count, to->buffer, to->offset,
+                                             SLOT_BYTES, VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
+    device->below->vkCmdResetQueryPool(buffer, run->block->pool, first_query, run->count);
+}
+
 void vulkan_script_stash(struct vulkan_device *device, struct script *script, const struct script *secondary,
                          VkCommandBuffer buffer)
 {
@@ -73,16 +92,12 @@ void vulkan_script_stash(struct vulkan_device *device, struct script *script, co
         struct run *run = latest_use(script, &secondary->runs.items[i]);
         if (!run)
             continue;
-        struct block *stash = secondary->resumes || run->stashed ? NULL : vulkan_block_take(device);
+        struct block *stash = secondary->resumes ? NULL : vulkan_block_take(device);
         if (!stash) {
             script->overwrites = true;
             continue;
         }
-        uint32_t first_query = run->block->first_query + run->first;
-        device->below->vkCmdCopyQueryPoolResults(buffer, run->block->pool, first_query, run->count, stash->buffer,
-                                                 stash->offset, SLOT_BYTES,
-                                                 VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
-        device->below->vkCmdResetQueryPool(buffer, run->block->pool, first_query, run->count);
+        (run->stashed ? move_stash : move_queries)(device, buffer, run, stash);
         vulkan_block_release(device, run->block);
         *run = (struct run){.block = stash, .count = run->count, .stashed = true};
     }

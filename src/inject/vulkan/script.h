@@ -12,27 +12,43 @@
 enum step_kind {
     STEP_WORK, // from its slot to the next
     STEP_PASS_BEGIN,
+    STEP_DRAWS, // consecutive ones with the same shaders
     STEP_PASS_END,
     STEP_LABEL_BEGIN,
     STEP_LABEL_END,
 };
 
+// A pipeline or a shader object.
+struct bound_code {
+    const void *handle;
+    enum object_kind kind;
+};
+
+struct pass_target {
+    const char *formats; // the device's own text; NULL if memory ran out
+    uint32_t size[3];    // width, height and layers
+};
+
 struct step {
     enum step_kind kind;
-    bool timed;
+    enum untimed_cause untimed;
     int32_t slot;
     uint32_t name;
     enum event_kind event; // of STEP_WORK
     union {
         struct {
-            VkPipeline pipeline; // names the kernel when it is collected, since programs name objects late
-            bool has_grid;
+            struct bound_code code; // names the kernel when it is collected, since programs name objects late
+            bool has_grid, grid_counts_rays;
             uint32_t grid[3];
         } kernel;
         struct {
             int64_t bytes;
             uint32_t detail, target_name;
         } transfer;
+        struct pass_target pass;
+        struct {
+            uint64_t shaders, count;
+        } draws;
     };
 };
 

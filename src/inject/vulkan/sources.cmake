@@ -16,6 +16,8 @@ target_sources(gpuline-inject PRIVATE ${vulkan_sources})
 target_link_libraries(gpuline-inject PRIVATE vulkan-headers)
 target_link_libraries(gpuline PRIVATE vulkan-headers)
 
+file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/registry/commands.def vulkan_version LIMIT_COUNT 1)
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" vulkan_version "${vulkan_version}")
 set(vulkan_manifest ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/vulkan/implicit_layer.d/gpuline.json)
 configure_file(${CMAKE_CURRENT_LIST_DIR}/manifest.json.in ${vulkan_manifest} @ONLY)
 install(FILES ${vulkan_manifest} DESTINATION lib/gpuline/vulkan/implicit_layer.d)

@@ -4,14 +4,19 @@
 
 #include "inject/vulkan/chain.h"
 
-struct chain_copy {
-    _Alignas(8) char bytes[2048];
+// Owns copied structures. A zeroed one is empty.
+struct chain_copies {
+    struct structure_copy *newest;
 };
 
 const void *vulkan_structure(const void *chain, VkStructureType type);
 
 // Copies the chain as far as the structure of this type, points `chain` at the copy, and returns that structure for
-// changing. NULL, with nothing changed, if one of unknown size comes first.
-void *vulkan_structure_to_change(const void **chain, VkStructureType type, struct chain_copy *copy);
+// changing. NULL, with nothing changed, if there is none or it cannot be copied.
+void *vulkan_structure_to_change(const void **chain, VkStructureType type, struct chain_copies *copies);
+void vulkan_chain_copies_free(struct chain_copies *copies);
+
+// Adds each structure's type and, for those that describe pipelines, its values up to its first pointer or handle.
+uint64_t vulkan_hash_chain(uint64_t hash, const void *chain);
 
 #endif

@@ -15,7 +15,8 @@ struct submission {
     enum submission_kind kind;
     uint32_t name;
     int64_t correlation;
-    uint64_t entry_ticks;
+    uint64_t entry_ticks, entry_ns;
+    enum untimed_cause untimed;
     struct probe *probe; // NULL if it cannot be timed
     bool silent;         // it was made while the capture was paused, or its call failed
     bool follows_gap;    // labels may have ended unseen

@@ -1,10 +1,12 @@
-// vkQueueSubmit and vkQueueSubmit2. Each batch is passed on with a probe's command buffers among its own.
+#include "inject/vulkan/submit.h"
+
 #include "inject/vulkan/calls.h"
 #include "inject/vulkan/collector.h"
 #include "inject/vulkan/commands.h"
 #include "inject/vulkan/probes.h"
 #include "inject/vulkan/queues.h"
 #include "inject/vulkan/structures.h"
+#include "spool/futex.h"
 
 // The two versions list command buffers differently.
 struct buffer_list {
@@ -19,7 +21,7 @@ struct buffer_list {
 // What a changed batch points to, until the call returns.
 struct rewrite {
     struct rewrite *next;
-    struct chain_copy chain;
+    struct chain_copies copies;
     uint32_t count;
     VkCommandBuffer *handles;
     uint32_t *device_masks;
@@ -35,11 +37,14 @@ struct submit_call {
     void *batches; // our copy, or NULL if the call passes as it is
 };
 
-static struct submit_call prepare_call(VkQueue handle, const void *batches, size_t size)
+static struct submit_call prepare_call(struct call_site *site, VkQueue handle, const void *batches, size_t size)
 {
+    recorder_call_is_next(site);
     struct submit_call call = {.queue = vulkan_queue_find(vulkan_device_of(handle), handle),
                                .is_on = recorder_is_on(),
                                .correlation = VALUE_NULL};
+    if (call.queue)
+        pthread_mutex_lock(&call.queue->lock);
     call.batches = size && call.queue ? malloc(size) : NULL;
     if (call.batches)
         memcpy(call.batches, batches, size);
@@ -49,8 +54,7 @@ static struct submit_call prepare_call(VkQueue handle, const void *batches, size
 }
 
 // Returns whether any of the command buffers writes timestamps, which then have to be reset.
-static bool take_scripts(struct vulkan_device *device, struct submission *submission, struct buffer_list list,
-                         bool *is_protected)
+static bool take_scripts(struct vulkan_device *device, struct submission *submission, struct buffer_list list)
 {
     bool stamps = false;
     for (uint32_t i = 0; i < list.count; i++) {
@@ -59,13 +63,13 @@ static bool take_scripts(struct vulkan_device *device, struct submission *submis
         if (!commands)
             continue;
         submission->name = submission->name ? submission->name : commands->name;
-        *is_protected |= commands->is_protected;
+        if (commands->is_protected)
+            submission->untimed = UNTIMED_PROTECTED;
         if (!commands->script)
             continue;
         commands->script->references++;
         submission->buffers[i].script = commands->script;
         submission->overwrites |= commands->script->overwrites;
-        submission->follows_gap |= commands->now.left_out;
         stamps |= commands->script->slot_count > 0;
     }
     return stamps;
@@ -79,6 +83,7 @@ static struct rewrite *new_rewrite(struct submit_call *call, uint32_t buffer_cou
     if (!rewrite)
         return NULL;
     rewrite->next = call->rewrites;
+    rewrite->copies = (struct chain_copies){0};
     rewrite->count = 0;
     rewrite->handles = (VkCommandBuffer *)(rewrite->infos + most);
     rewrite->device_masks = (uint32_t *)(rewrite->handles + most);
@@ -116,7 +121,8 @@ static const struct rewrite *add_batch(struct submit_call *call, struct buffer_l
         return NULL;
     }
     submission->count = list.count;
-    bool is_protected = false, stamps = take_scripts(queue->device, submission, list, &is_protected);
+    submission->untimed = vulkan_family(queue->device, queue->family)->untimed;
+    bool stamps = take_scripts(queue->device, submission, list);
     if (!call->is_on && !stamps) {
         vulkan_submission_free(queue->device, submission);
         queue->skipped = true;
@@ -126,23 +132,26 @@ static const struct rewrite *add_batch(struct submit_call *call, struct buffer_l
         call->correlation = recorder_new_correlation();
     submission->correlation = call->correlation;
     submission->silent = !call->is_on;
-    submission->follows_gap |= queue->skipped;
+    submission->follows_gap = queue->skipped;
     queue->skipped = false;
     *(call->last ? &call->last->next : &call->first) = submission;
     call->last = submission;
 
-    bool can_time = !is_protected && vulkan_timing_of(queue->device, queue->family) != TIMING_NONE;
-    struct rewrite *rewrite = can_time ? new_rewrite(call, list.count) : NULL;
+    if (submission->untimed)
+        return NULL;
+    submission->untimed = UNTIMED_NO_MEMORY; // until it has its probe
+    struct rewrite *rewrite = new_rewrite(call, list.count);
     if (!rewrite)
         return NULL;
     // This structure has a mask for each command buffer, even where the group is one device.
     const VkStructureType group_type = VK_STRUCTURE_TYPE_DEVICE_GROUP_SUBMIT_INFO;
     bool grouped = vulkan_structure(*chain, group_type) != NULL;
-    VkDeviceGroupSubmitInfo *group = grouped ? vulkan_structure_to_change(chain, group_type, &rewrite->chain) : NULL;
+    VkDeviceGroupSubmitInfo *group = grouped ? vulkan_structure_to_change(chain, group_type, &rewrite->copies) : NULL;
     if (group || !grouped)
         vulkan_probe_attach(queue, submission);
     if (!submission->probe)
         return NULL;
+    submission->untimed = TIMED;
     interleave(rewrite, submission, list);
     if (group) {
         group->commandBufferCount = rewrite->count;
@@ -155,9 +164,11 @@ static const struct rewrite *add_batch(struct submit_call *call, struct buffer_l
 static void begin_call(struct submit_call *call, struct call_site *site)
 {
     recorder_call_begin(site);
-    uint64_t ticks = recorder_ticks();
-    for (struct submission *submission = call->first; submission; submission = submission->next)
+    uint64_t ticks = recorder_ticks(), now_ns = clock_read_ns(CLOCK_MONOTONIC);
+    for (struct submission *submission = call->first; submission; submission = submission->next) {
         submission->entry_ticks = ticks;
+        submission->entry_ns = now_ns;
+    }
     if (call->first)
         vulkan_collector_add(call->queue, call->first);
 }
@@ -176,16 +187,19 @@ static VkResult end_call(struct submit_call *call, VkResult result)
         vulkan_probes_recycle(call->queue);
     for (struct rewrite *rewrite = call->rewrites, *next; rewrite; rewrite = next) {
         next = rewrite->next;
+        vulkan_chain_copies_free(&rewrite->copies);
         free(rewrite);
     }
     free(call->batches);
+    if (call->queue)
+        pthread_mutex_unlock(&call->queue->lock);
     return result;
 }
 
-VkResult traced_vkQueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *given, VkFence fence)
+VkResult vulkan_submit(struct call_site *site, PFN_vkQueueSubmit below, VkQueue queue, uint32_t count,
+                       const VkSubmitInfo *given, VkFence fence)
 {
-    static struct call_site site = CALL_SITE(vkQueueSubmit, 0);
-    struct submit_call call = prepare_call(queue, given, count * sizeof *given);
+    struct submit_call call = prepare_call(site, queue, given, count * sizeof *given);
     VkSubmitInfo *batches = call.batches;
     for (uint32_t i = 0; batches && i < count; i++) {
         KEEP_ERRNO;
@@ -196,14 +210,14 @@ VkResult traced_vkQueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo 
             batches[i].pCommandBuffers = rewrite->handles;
         }
     }
-    begin_call(&call, &site);
-    return end_call(&call, vulkan_owner(queue)->below.vkQueueSubmit(queue, count, batches ? batches : given, fence));
+    begin_call(&call, site);
+    return end_call(&call, below(queue, count, batches ? batches : given, fence));
 }
 
-static VkResult submit2(struct call_site *site, PFN_vkQueueSubmit2 below, VkQueue queue, uint32_t count,
+VkResult vulkan_submit2(struct call_site *site, PFN_vkQueueSubmit2 below, VkQueue queue, uint32_t count,
                         const VkSubmitInfo2 *given, VkFence fence)
 {
-    struct submit_call call = prepare_call(queue, given, count * sizeof *given);
+    struct submit_call call = prepare_call(site, queue, given, count * sizeof *given);
     VkSubmitInfo2 *batches = call.batches;
     for (uint32_t i = 0; batches && i < count; i++) {
         KEEP_ERRNO;
@@ -217,16 +231,4 @@ static VkResult submit2(struct call_site *site, PFN_vkQueueSubmit2 below, VkQueu
     }
     begin_call(&call, site);
     return end_call(&call, below(queue, count, batches ? batches : given, fence));
-}
-
-VkResult traced_vkQueueSubmit2(VkQueue queue, uint32_t count, const VkSubmitInfo2 *batches, VkFence fence)
-{
-    static struct call_site site = CALL_SITE(vkQueueSubmit2, 0);
-    return submit2(&site, vulkan_owner(queue)->below.vkQueueSubmit2, queue, count, batches, fence);
-}
-
-VkResult traced_vkQueueSubmit2KHR(VkQueue queue, uint32_t count, const VkSubmitInfo2 *batches, VkFence fence)
-{
-    static struct call_site site = CALL_SITE(vkQueueSubmit2KHR, 0);
-    return submit2(&site, vulkan_owner(queue)->below.vkQueueSubmit2KHR, queue, count, batches, fence);
 }

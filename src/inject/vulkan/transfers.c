@@ -1,8 +1,8 @@
 #include "inject/vulkan/transfers.h"
 
-#include "inject/vulkan/commands.h"
 #include "inject/vulkan/formats.h"
 #include "inject/vulkan/objects.h"
+#include "inject/vulkan/work.h"
 
 #define LEVELS_MAX 32
 
@@ -165,6 +165,11 @@ void vulkan_resolve(VkCommandBuffer buffer, VkImage to, struct regions regions)
 void vulkan_update_buffer(VkCommandBuffer buffer, VkBuffer to, VkDeviceSize size)
 {
     begin_copy(buffer, NULL, MEMORY_PAGEABLE, buffer_place(buffer, to), (int64_t)size);
+}
+
+void vulkan_other_copy(VkCommandBuffer buffer, const char *name)
+{
+    begin(buffer, EVENT_COPY, name, copy_detail(COPY_UNKNOWN, MEMORY_UNKNOWN, MEMORY_UNKNOWN), 0, VALUE_NULL);
 }
 
 void vulkan_fill_buffer(VkCommandBuffer buffer, VkBuffer to, VkDeviceSize offset, VkDeviceSize size)

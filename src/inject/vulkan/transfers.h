@@ -20,6 +20,7 @@ void vulkan_copy_image(VkCommandBuffer buffer, VkImage from, VkImage to, struct 
 void vulkan_blit(VkCommandBuffer buffer, VkImage to, struct regions regions);
 void vulkan_resolve(VkCommandBuffer buffer, VkImage to, struct regions regions);
 void vulkan_update_buffer(VkCommandBuffer buffer, VkBuffer to, VkDeviceSize size);
+void vulkan_other_copy(VkCommandBuffer buffer, const char *name); // of a size that only the device knows
 void vulkan_fill_buffer(VkCommandBuffer buffer, VkBuffer to, VkDeviceSize offset, VkDeviceSize size);
 void vulkan_clear_image(VkCommandBuffer buffer, VkImage to, uint32_t count, const VkImageSubresourceRange *ranges);
 

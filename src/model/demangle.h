@@ -8,7 +8,10 @@
 #define DEMANGLE_SYMBOL_MAX (256U << 10)
 #define DEMANGLE_RESULT_MAX (4U << 20)
 
-// Replaces the content of `out`. False where `symbol` is not a mangled name.
+// A quick test, which most other names fail.
+bool may_be_mangled(struct bytes symbol);
+// Replaces the content of `out`. False where `symbol` is not a mangled name. A SYCL kernel's symbol gives the class or
+// lambda that its author wrote, even after another tool has demangled it.
 bool demangle(struct bytes symbol, struct buffer *out);
 
 #endif

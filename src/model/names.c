@@ -1,6 +1,7 @@
 #include "model/names.h"
 
 #include "model/demangle.h"
+#include "model/nesting.h"
 
 #include <fnmatch.h>
 
@@ -9,7 +10,7 @@
 uint32_t names_demangled(struct names *names, int64_t name)
 {
     struct bytes text = strings_bytes(names->strings, name);
-    if (!text.size || text.data[0] != '_' || !array_cover(&names->demangled, name))
+    if (!may_be_mangled(text) || !array_cover(&names->demangled, name))
         return (uint32_t)name;
     uint32_t *known = &names->demangled.items[name];
     if (!*known) {
@@ -31,30 +32,12 @@ static bool is_word_byte(uint8_t byte)
     return byte == '_' || (byte >= '0' && byte <= '9') || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z');
 }
 
-static bool has_at(struct bytes name, size_t at, const char *text)
-{
-    size_t size = strlen(text);
-    return size <= name.size - at && memcmp(name.data + at, text, size) == 0;
-}
-
 static bool drop_suffix(struct bytes *name, const char *suffix)
 {
     size_t size = strlen(suffix);
     bool found = size <= name->size && has_at(*name, name->size - size, suffix);
     name->size -= found ? size : 0;
     return found;
-}
-
-// Follows the nesting of a name, byte by byte. Inside round brackets, < and > may be operators and do not count.
-struct nesting {
-    int round, angle;
-};
-
-static void nest(struct nesting *nesting, uint8_t byte)
-{
-    nesting->round += (byte == '(' || byte == '{' || byte == '[') - (byte == ')' || byte == '}' || byte == ']');
-    if (!nesting->round)
-        nesting->angle += (byte == '<') - (byte == '>');
 }
 
 // In "void ns::f<int>(int)", the function is "ns::f<int>" and the arguments are "(int)".
@@ -89,6 +72,29 @@ static void drop_last_word(struct buffer *out)
         out->size--;
 }
 
+// A SYCL kernel may be named after a class or a lambda inside a function, as in
+// "ns::f(int)::{lambda(handler&)#1}::add". Such a class can stand alone. A lambda has only the function's name to go
+// by.
+static struct bytes without_outer_scopes(struct bytes function)
+{
+    size_t start = 0;
+    for (size_t at = 0; at < function.size;) {
+        if (has_at(function, at, "::") && !has_at(function, at, "::{"))
+            start = at + 2;
+        at = past_brackets(function, at);
+    }
+    return (struct bytes){function.data + start, function.size - start};
+}
+
+// Where the parameters of an enclosing function or of a lambda end, if some begin here. Otherwise `at`.
+static size_t past_scope_parameters(struct bytes function, size_t at)
+{
+    if (function.data[at] != '(' || has_at(function, at, ANONYMOUS))
+        return at;
+    size_t end = past_brackets(function, at);
+    return has_at(function, end, "::") || has_at(function, end, "#") ? end : at;
+}
+
 static void append_simplified(struct bytes part, struct name_style style, struct buffer *out)
 {
     struct nesting nesting = {0};
@@ -100,11 +106,17 @@ static void append_simplified(struct bytes part, struct name_style style, struct
             at += strlen(ANONYMOUS) - 1;
             continue;
         }
+        size_t next = style.arguments || nesting.angle ? at : past_scope_parameters(part, at);
+        if (next > at) {
+            at = next - 1;
+            continue;
+        }
         nest(&nesting, byte);
         if (nesting.angle > shown_depth || depth_before > shown_depth) {
             if (depth_before == shown_depth && style.template_depth >= 0)
                 buffer_append_text(out, "<…>");
-        } else if (!style.namespaces && at && is_word_byte(part.data[at - 1]) && has_at(part, at, "::")) {
+        } else if (!style.namespaces && at && is_word_byte(part.data[at - 1]) && has_at(part, at, "::") &&
+                   (nesting.angle || !has_at(part, at, "::{"))) {
             drop_last_word(out);
             at++;
         } else {
@@ -121,7 +133,7 @@ void name_simplify(struct bytes name, struct name_style style, struct buffer *ou
         buffer_append(out, name.data, name.size);
         return;
     }
-    append_simplified(signature.function, style, out);
+    append_simplified(style.namespaces ? signature.function : without_outer_scopes(signature.function), style, out);
     if (style.arguments)
         append_simplified(signature.arguments, style, out);
 }

@@ -67,6 +67,78 @@ static void demangles_once_to_one_id(void **state)
     strings_free(&strings);
 }
 
+static void expect_kernel(const char *symbol, const char *whole, const char *brief)
+{
+    struct buffer out = {0};
+    assert_true(demangle(bytes_of(symbol), &out));
+    assert_string_equal(buffer_text(&out), whole);
+    expect_simplified(whole, (struct name_style){.template_depth = TEMPLATES_WHOLE}, brief);
+    assert_true(name_matches(bytes_of(whole), brief));
+    buffer_free(&out);
+}
+
+static void names_sycl_kernels_as_their_authors_did(void **state)
+{
+    (void)state;
+    expect_kernel("_ZTS10vector_add", "vector_add", "vector_add");
+    expect_kernel("_ZTSN4sycl3_V16detail19__pf_kernel_wrapperIN2ns3eyeIdEEEE", "ns::eye<double>", "eye<double>");
+    expect_kernel("_ZTSN2cl4sycl6detail19__pf_kernel_wrapperI3addEE", "add", "add");
+    expect_kernel("_ZTSN4sycl3_V16detail18RoundedRangeKernelINS0_4itemILi1ELb1EEELi1EN2ns4PairIifEEEE",
+                  "ns::Pair<int, float>", "Pair<int, float>");
+    expect_kernel("_ZTSN4sycl3_V16detail18RoundedRangeKernelINS0_4itemILi1ELb1EEELi1EZ4mainEUlNS0_2idILi1EEEE_EE",
+                  "main::{lambda(sycl::id<1>)#1}", "main::{lambda#1}");
+    expect_kernel("_ZTSZZ4mainENKUlRN4sycl3_V17handlerEE_clES2_E5scale", "main::{lambda(sycl::handler&)#1}::scale",
+                  "scale");
+    expect_kernel("_ZTSZZN2ns4gemmERN4sycl3_V15queueEiENKUlRNS1_7handlerEE0_clES5_EUlNS1_7nd_itemILi2EEEE_",
+                  "ns::gemm(sycl::queue&, int)::{lambda(sycl::handler&)#2}::{lambda(sycl::nd_item<2>)#1}",
+                  "gemm::{lambda#2}::{lambda#1}");
+    expect_kernel("_ZTSZZ4mainENKUlRT_E_clIN4sycl3_V17handlerEEEDaS0_EUlvE_", "main::{lambda(auto:1&)#1}::{lambda()#1}",
+                  "main::{lambda#1}::{lambda#1}");
+    expect_kernel("_ZTSZNK6Solver4stepIfEEvvEUlvE_", "Solver::step<float>()::{lambda()#1}", "step<float>::{lambda#1}");
+    expect_kernel("typeinfo name for sycl::_V1::detail::__pf_kernel_wrapper<ns::eye<double> >", "ns::eye<double>",
+                  "eye<double>");
+}
+
+static void no_jumble_of_sycl_pieces_grows_or_vanishes(void **state)
+{
+    (void)state;
+    const char *pieces[] = {"sycl::",
+                            "_V1::",
+                            "detail::",
+                            "sycl::detail::RoundedRangeKernel<",
+                            "sycl::detail::__pf_kernel_wrapper<",
+                            "::operator()",
+                            " const",
+                            "::",
+                            "{lambda",
+                            "(",
+                            ")",
+                            "<",
+                            ">",
+                            "}",
+                            "#1",
+                            ",",
+                            " ",
+                            "a"};
+    struct buffer symbol = {0}, whole = {0}, brief = {0};
+    uint64_t random = 1;
+    for (int round = 0; round < 20000; round++) {
+        symbol.size = 0;
+        buffer_append_text(&symbol, "typeinfo name for ");
+        for (int i = 0; i < round % 12; i++) {
+            random = random * 6364136223846793005U + 1442695040888963407U;
+            buffer_append_text(&symbol, pieces[(random >> 33) % COUNT_OF(pieces)]);
+        }
+        assert_true(demangle(buffer_bytes(&symbol), &whole));
+        assert_in_range(whole.size, 1, symbol.size);
+        name_simplify(buffer_bytes(&whole), (struct name_style){round & 1, round & 2, TEMPLATES_WHOLE}, &brief);
+        assert_in_range(brief.size, 0, whole.size);
+    }
+    buffer_free(&symbol);
+    buffer_free(&whole);
+    buffer_free(&brief);
+}
+
 static bool demangles_repeated(const char *piece, size_t count, struct buffer *out)
 {
     struct buffer symbol = {0};
@@ -96,6 +168,8 @@ int main(void)
         cmocka_unit_test(leaves_other_names_alone),
         cmocka_unit_test(matches_as_a_user_expects),
         cmocka_unit_test(demangles_once_to_one_id),
+        cmocka_unit_test(names_sycl_kernels_as_their_authors_did),
+        cmocka_unit_test(no_jumble_of_sycl_pieces_grows_or_vanishes),
         cmocka_unit_test(copes_with_long_and_deep_symbols),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -55,7 +55,8 @@ def test_impossible_and_missing_times_are_counted_and_kept_out_of_totals():
     assert timed == pytest.approx({"first": 3 * KERNEL_NS, "second": KERNEL_NS}, rel=0.001)
     assert result["breakdown"][0]["busy_ns"] == pytest.approx(4 * KERNEL_NS, rel=0.001)
     assert problems(result) == {
-        "impossible_time": 3,
+        "impossible_time": 2,
+        "untimed_work": 1,
         "failed_work": 1,
         "opencl_command_failed": 1,
         "opencl_no_profiling": 1,

@@ -10,6 +10,7 @@ FAKE = {"OCL_ICD_VENDORS": program("libopencl_fake_icd.so")}
 HOST = program("opencl_host")
 LOADER = cmake_setting("OpenCL_LIBRARY")
 OLD_LOADER = program("old_loader/libOpenCL.so.1")
+PICKY_LOADER = program("picky_loader/libOpenCL.so.1")
 RECORDER = BUILD / "lib/gpuline/libgpuline-inject.so"
 
 
@@ -29,6 +30,7 @@ def assert_recorded_once():
         pytest.param(["env", "-u", "OPENCL_LAYERS", program("opencl_cases")], id="layer_unset"),
         pytest.param([program("opencl_cases_old")], id="old_loader"),
         pytest.param([program("opencl_cases_old_hardened")], id="old_loader_read_only_imports"),
+        pytest.param([program("opencl_cases_picky")], id="layer_rejected"),
         pytest.param(["env", f"OLD_LOADER_FORWARDS_TO={LOADER}", program("opencl_cases_old")], id="both_routes"),
         pytest.param([HOST, "plugin", program("libopencl_plugin.so")], id="plugin"),
         pytest.param([HOST, "plugin", program("libopencl_plugin_old.so")], id="plugin_old_loader"),
@@ -44,7 +46,7 @@ def test_the_fallback_on_a_real_driver():
     assert calls(report("trace.gpuline", "kernels")["kernels"]) == {"first": 3, "second": 2}
 
 
-@pytest.mark.parametrize("loader", [LOADER, OLD_LOADER], ids=["layer", "old_loader"])
+@pytest.mark.parametrize("loader", [LOADER, OLD_LOADER, PICKY_LOADER], ids=["layer", "old_loader", "layer_rejected"])
 def test_a_loader_that_the_program_opens_itself(loader):
     record("trace.gpuline", HOST, "open", loader, env=FAKE)
     assert calls(report("trace.gpuline", "api")["api"]) == {"clGetPlatformIDs": 3}

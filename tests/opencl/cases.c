@@ -55,18 +55,25 @@ void pause_ms(long milliseconds)
     nanosleep(&(struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000}, NULL);
 }
 
-static const struct named_case *find_case(const struct named_case *list, const char *name)
+void finish_unseen(cl_command_queue queue)
 {
-    while (list->name && strcmp(list->name, name) != 0)
-        list++;
-    return list->name ? list : NULL;
+    CHECK((*(cl_icd_dispatch **)queue)->clFinish(queue));
+}
+
+static const struct named_case *find_case(const char *name)
+{
+    const struct named_case *lists[] = {device_cases, exit_cases, extension_cases, fake_cases};
+    for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++)
+        for (const struct named_case *row = lists[i]; row->name; row++)
+            if (strcmp(row->name, name) == 0)
+                return row;
+    return NULL;
 }
 
 int main(int count, char **words)
 {
-    const char *name = count > 1 ? words[1] : "";
-    const struct named_case *chosen = find_case(device_cases, name);
-    if (!chosen && !(chosen = find_case(fake_cases, name)))
+    const struct named_case *chosen = find_case(count > 1 ? words[1] : "");
+    if (!chosen)
         return 2;
     CHECK(clGetPlatformIDs(1, &platform, NULL));
     CHECK(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));

@@ -15,7 +15,7 @@ struct named_case {
 };
 
 // Each list ends with an empty row.
-extern const struct named_case device_cases[], fake_cases[];
+extern const struct named_case device_cases[], exit_cases[], extension_cases[], fake_cases[];
 
 extern cl_platform_id platform;
 extern cl_device_id device;
@@ -28,5 +28,7 @@ cl_kernel make_kernel(const char *name);
 // Over 64 items. `after` and `event` may be NULL.
 void launch(cl_command_queue queue, cl_kernel kernel, cl_event after, cl_event *event);
 void pause_ms(long milliseconds);
+// Runs the queue behind the recorder's back, as a device would.
+void finish_unseen(cl_command_queue queue);
 
 #endif

@@ -58,12 +58,6 @@ static void backlog(void)
     printf("%ld\n", (long)fake_count(FAKE_STATUS_QUERIES));
 }
 
-// Runs the queue behind the recorder's back, as a device would.
-static void finish_unseen(cl_command_queue queue)
-{
-    CHECK((*(cl_icd_dispatch **)queue)->clFinish(queue));
-}
-
 static void never_waits(void)
 {
     cl_command_queue queue = make_queue(0);

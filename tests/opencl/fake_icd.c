@@ -6,6 +6,7 @@
 //   FAKE_DRIFT_PPM   how much faster than the host's it runs
 //   FAKE_CLOCK_BITS  where it wraps
 //   FAKE_RESOLUTION  its stated resolution
+//   FAKE_DEVICES     1 or 2
 #include "fake_icd.h"
 
 #include "inject/opencl/api.h"
@@ -28,7 +29,8 @@ static const cl_icd_dispatch dispatch;
 
 static struct plain {
     const cl_icd_dispatch *dispatch;
-} the_platform = {&dispatch}, the_device = {&dispatch}, the_context = {&dispatch}, the_program = {&dispatch};
+} the_platform = {&dispatch}, the_devices[2] = {{&dispatch}, {&dispatch}}, the_context = {&dispatch},
+  the_program = {&dispatch};
 
 struct _cl_kernel {
     const cl_icd_dispatch *dispatch;
@@ -37,6 +39,7 @@ struct _cl_kernel {
 
 struct _cl_command_queue {
     const cl_icd_dispatch *dispatch;
+    cl_device_id device;
     cl_command_queue_properties properties;
     cl_event oldest, newest; // of those that are still to run
 };
@@ -125,10 +128,11 @@ static cl_int platform_info(cl_platform_id platform, cl_uint what, size_t size, 
 static cl_int get_devices(cl_platform_id platform, cl_device_type type, cl_uint size, cl_device_id *devices,
                           cl_uint *count)
 {
-    if (devices)
-        *devices = (cl_device_id)&the_device;
+    cl_uint offered = setting("FAKE_DEVICES", 1) > 1 ? 2 : 1;
+    for (cl_uint i = 0; devices && i < size && i < offered; i++)
+        devices[i] = (cl_device_id)&the_devices[i];
     if (count)
-        *count = 1;
+        *count = offered;
     return CL_SUCCESS;
 }
 
@@ -173,7 +177,7 @@ static cl_command_queue create_queue(cl_context context, cl_device_id device, cl
         clock_mask = UINT64_MAX >> (64 - setting("FAKE_CLOCK_BITS", 64));
     }
     cl_command_queue queue = &queues[queue_count++];
-    *queue = (struct _cl_command_queue){.dispatch = &dispatch, .properties = properties};
+    *queue = (struct _cl_command_queue){.dispatch = &dispatch, .device = device, .properties = properties};
     pthread_mutex_unlock(&lock);
     return made(queue, status);
 }
@@ -181,7 +185,7 @@ static cl_command_queue create_queue(cl_context context, cl_device_id device, cl
 static cl_int queue_info(cl_command_queue queue, cl_uint what, size_t size, void *value, size_t *size_out)
 {
     if (what == CL_QUEUE_DEVICE)
-        return GIVE(cl_device_id, (cl_device_id)&the_device);
+        return GIVE(cl_device_id, queue->device);
     if (what == CL_QUEUE_CONTEXT)
         return GIVE(cl_context, (cl_context)&the_context);
     return what == CL_QUEUE_PROPERTIES ? GIVE(cl_command_queue_properties, queue->properties) : CL_INVALID_VALUE;
@@ -315,7 +319,72 @@ static cl_int event_time(cl_event event, cl_uint what, size_t size, void *value,
     return GIVE(cl_ulong, event->times[what - CL_PROFILING_COMMAND_QUEUED]);
 }
 
+// ---- Extensions
+
+// Every command takes as long as a kernel. A driver cannot run another's queue.
+static cl_int enqueue(cl_command_queue queue, cl_event *event)
+{
+    if (queue->dispatch != &dispatch)
+        return CL_INVALID_COMMAND_QUEUE;
+    return launch(queue, &(struct _cl_kernel){.name = "command"}, 1, NULL, NULL, NULL, 0, NULL, event);
+}
+
+static void *allocate(cl_context context, cl_device_id device, const cl_mem_properties_intel *properties, size_t size,
+                      cl_uint alignment, cl_int *status)
+{
+    return made(malloc(size), status);
+}
+
+static cl_int free_memory(cl_context context, void *address)
+{
+    free(address);
+    return CL_SUCCESS;
+}
+
+static cl_int copy(cl_command_queue queue, cl_bool blocking, void *to, const void *from, size_t size,
+                   cl_uint wait_count, const cl_event *waits, cl_event *event)
+{
+    cl_int status = enqueue(queue, event);
+    return status || !blocking ? status : finish(queue);
+}
+
+static cl_command_buffer_khr create_commands(cl_uint count, const cl_command_queue *list,
+                                             const cl_command_buffer_properties_khr *properties, cl_int *status)
+{
+    return made(list[0], status);
+}
+
+static cl_int run_commands(cl_uint count, cl_command_queue *list, cl_command_buffer_khr buffer, cl_uint wait_count,
+                           const cl_event *waits, cl_event *event)
+{
+    return enqueue(count ? list[0] : (cl_command_queue)buffer, event);
+}
+
+static cl_int novelty(cl_command_queue queue, float ratio, long a, long b, long c, long d, long e, long f, double scale,
+                      long g, double *sum)
+{
+    if (!sum)
+        return CL_INVALID_VALUE;
+    *sum = (double)(a + 2 * b + 3 * c + 4 * d + 5 * e + 6 * f + 7 * g) * ratio + scale;
+    return enqueue(queue, NULL);
+}
+
+static void *find_extension(cl_platform_id platform, const char *name)
+{
+#define OFFER(function, definition)                                                                                    \
+    if (strcmp(name, #function) == 0)                                                                                  \
+    return (void *)(__typeof__(&(function))){definition}
+    OFFER(clDeviceMemAllocINTEL, allocate);
+    OFFER(clMemFreeINTEL, free_memory);
+    OFFER(clEnqueueMemcpyINTEL, copy);
+    OFFER(clCreateCommandBufferKHR, create_commands);
+    OFFER(clEnqueueCommandBufferKHR, run_commands);
+    OFFER(clEnqueueNoveltyFAKE, novelty);
+    return NULL;
+}
+
 static const cl_icd_dispatch dispatch = {
+    .clGetExtensionFunctionAddressForPlatform = find_extension,
     .clGetPlatformIDs = get_platforms,
     .clGetPlatformInfo = platform_info,
     .clGetDeviceIDs = get_devices,

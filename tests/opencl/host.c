@@ -1,6 +1,7 @@
 // A program that is not linked with OpenCL.
 //   plugin LIBRARY ARG...  runs the library's main(), opened as Python opens an extension
 //   open LOADER            opens the loader itself, and makes three calls
+//   launch LOADER...       opens each in turn, launches a kernel through it without waiting, and closes it
 //   probe                  prints what its lookups find
 //   layer RECORDER         acts as an OpenCL 1.0 loader, and prints what the layer gives it
 #include "inject/opencl/api.h"
@@ -30,6 +31,41 @@ static int call_loader(const char *path)
     for (int i = 0; i < 3; i++)
         get(0, NULL, &count);
     return !count || dlerror();
+}
+
+#define FIND(function) ((__typeof__(function) *)dlsym(loader, #function))
+
+static int launch_through(const char *path)
+{
+    void *loader = open_library(path);
+    const char *source = "kernel void first(void) {}";
+    const size_t items = 64;
+    cl_platform_id platform;
+    cl_device_id device;
+    if (FIND(clGetPlatformIDs)(1, &platform, NULL) ||
+        FIND(clGetDeviceIDs)(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL))
+        return 1;
+    const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
+    cl_context context = FIND(clCreateContext)(properties, 1, &device, NULL, NULL, NULL);
+    cl_command_queue queue = FIND(clCreateCommandQueue)(context, device, 0, NULL);
+    cl_program program = FIND(clCreateProgramWithSource)(context, 1, &source, NULL, NULL);
+    if (!queue || FIND(clBuildProgram)(program, 1, &device, "", NULL, NULL))
+        return 1;
+    cl_kernel kernel = FIND(clCreateKernel)(program, "first", NULL);
+    return FIND(clEnqueueNDRangeKernel)(queue, kernel, 1, NULL, &items, NULL, 0, NULL, NULL) ||
+           (*(cl_icd_dispatch **)queue)->clFinish(queue) || dlclose(loader);
+}
+
+static int launch_through_each(char **paths)
+{
+    for (; *paths; paths++) {
+        // The next loader is to find another driver, as one that a package bundles may.
+        if (strncmp(*paths, "OCL_", 4) == 0)
+            putenv(*paths);
+        else if (launch_through(*paths))
+            return 1;
+    }
+    return 0;
 }
 
 static int probe(void)
@@ -75,6 +111,8 @@ int main(int count, char **words)
         return probe();
     if (strcmp(words[1], "open") == 0)
         return call_loader(words[2]);
+    if (strcmp(words[1], "launch") == 0)
+        return launch_through_each(words + 2);
     if (strcmp(words[1], "layer") == 0)
         return act_as_loader(words[2]);
     int (*plugin_main)(int, char **) = (int (*)(int, char **))dlsym(open_library(words[2]), "main");

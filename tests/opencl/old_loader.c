@@ -1,11 +1,13 @@
 // A loader from before layers, for the one driver that OCL_ICD_VENDORS names, or PoCL.
 // With OLD_LOADER_FORWARDS_TO it passes each call to that other loader instead, as vendors' shims do.
+// Built with REJECTS_LAYERS, it opens the last layer as a later loader might, and wants more than that has.
 #include "inject/opencl/api.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef uintptr_t word;
 // No OpenCL function takes more arguments, and all of them are passed as words.
@@ -16,8 +18,23 @@ typedef word any_function(PARAMETERS);
 
 static cl_icd_dispatch functions;
 
+#ifdef REJECTS_LAYERS
+static void reject_layer(const char *layers)
+{
+    const char *colon = layers ? strrchr(layers, ':') : NULL;
+    void *layer = layers ? dlopen(colon ? colon + 1 : layers, RTLD_NOW) : NULL;
+    if (!layer || !dlsym(layer, "clInitLayer") || dlsym(layer, "clInitLayerOfTheFuture"))
+        abort();
+    dlclose(layer);
+    dlerror();
+}
+#endif
+
 static void load(void)
 {
+#ifdef REJECTS_LAYERS
+    reject_layer(getenv("OPENCL_LAYERS"));
+#endif
     const char *other = getenv("OLD_LOADER_FORWARDS_TO"), *vendor = getenv("OCL_ICD_VENDORS");
     void *library = dlopen(other ? other : vendor ? vendor : "libpocl.so.2", RTLD_NOW | RTLD_LOCAL);
     if (!library)

@@ -1,5 +1,6 @@
 #include "inject/opencl/queues.h"
 
+#include "inject/common/list.h"
 #include "inject/opencl/extensions.h"
 #include "inject/opencl/state.h"
 
@@ -32,9 +33,44 @@ static struct handle_map queues, newest_of_context;
 static atomic_bool any_profiling_hidden;
 atomic_bool any_queue_is_on_device;
 
-static struct queue describe_queue(cl_command_queue handle)
+// An allocation names its device by one of its streams. Where it comes before any queue, the first takes that over.
+struct first_stream {
+    uint32_t device, track;
+    bool has_queue;
+};
+
+static LIST(struct first_stream) first_streams;
+
+// With the lock held.
+static struct first_stream *first_stream_of(uint32_t device)
+{
+    for (size_t i = 0; i < first_streams.count; i++)
+        if (first_streams.items[i].device == device)
+            return &first_streams.items[i];
+    return NULL;
+}
+
+static uint32_t stream_on(uint32_t device, bool for_queue)
 {
     static _Atomic int64_t last_number;
+    state_lock();
+    struct first_stream *first = first_stream_of(device);
+    uint32_t track = first && !(for_queue && first->has_queue) ? first->track : 0;
+    if (track && for_queue)
+        first->has_queue = true;
+    state_unlock();
+    if (track)
+        return track;
+    track = recorder_stream(device, ++last_number, NULL);
+    state_lock();
+    if (!first_stream_of(device))
+        (void)list_push(&first_streams, ((struct first_stream){device, track, for_queue}));
+    state_unlock();
+    return track;
+}
+
+static struct queue describe_queue(cl_command_queue handle)
+{
     struct queue queue = {.references = 1};
     cl_command_queue_properties properties = 0;
     driver.clGetCommandQueueInfo(handle, CL_QUEUE_DEVICE, sizeof(cl_device_id), &queue.stream.device_handle, NULL);
@@ -44,7 +80,7 @@ static struct queue describe_queue(cl_command_queue handle)
     if (properties & CL_QUEUE_ON_DEVICE)
         any_queue_is_on_device = true;
     queue.stream.device = device_describe(queue.stream.device_handle);
-    queue.stream.track = recorder_stream(queue.stream.device.id, ++last_number, NULL);
+    queue.stream.track = stream_on(queue.stream.device.id, true);
     return queue;
 }
 
@@ -109,26 +145,19 @@ uint32_t queue_track(cl_command_queue handle)
     return track;
 }
 
-// With the lock held.
-static uint32_t track_on(uint32_t device)
-{
-    for (size_t i = 0; i < queues.capacity; i++) {
-        const struct queue *queue = queues.slots[i].value;
-        if (queue && queue->stream.device.id == device)
-            return queue->stream.track;
-    }
-    return 0;
-}
-
 uint32_t context_track(cl_context context, cl_device_id device)
 {
-    uint32_t device_id = device ? device_describe(device).id : 0;
+    if (device)
+        return stream_on(device_describe(device).id, false);
     state_lock();
     const struct queue *queue = handle_map_get(&newest_of_context, context);
     uint32_t track = queue && queue->references && queue->context == context ? queue->stream.track : 0;
-    if (device && (!track || queue->stream.device.id != device_id))
-        track = track_on(device_id);
     state_unlock();
+    // This fails for a context that has several.
+    if (!track &&
+        driver.clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof(cl_device_id), &device, NULL) == CL_SUCCESS &&
+        device)
+        return context_track(context, device);
     return track;
 }
 

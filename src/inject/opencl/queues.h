@@ -18,7 +18,7 @@ extern INTERNAL atomic_bool any_queue_is_on_device;
 bool queue_find(cl_command_queue handle, struct stream *stream);
 // The track of a queue that may already have been released, or 0.
 uint32_t queue_track(cl_command_queue handle);
-// A track of the device, or with no device that of the context's newest queue. 0 if there is none.
+// A track of the device, or else of the context's newest queue or its only device. 0 if there is none.
 uint32_t context_track(cl_context context, cl_device_id device);
 // Whether the event has times only because we asked for them.
 bool event_times_are_hidden(cl_event event);

@@ -66,11 +66,10 @@ def test_work_that_finishes_while_the_program_exits_is_kept(loader, case, count)
 
 def test_work_that_is_unfinished_at_exit_is_counted_and_said(loader):
     record("trace.gpuline", CASES, "leaves_work_behind", env=through(loader))
-    assert [row["flags"] & (BAD_TIME | UNTIMED) for row in events("trace.gpuline", "first", "second")] == [
-        0,
-        BAD_TIME | UNTIMED,
-        BAD_TIME | UNTIMED,
-    ]
+    found = sorted(
+        (row["name"], row["flags"] & (BAD_TIME | UNTIMED)) for row in events("trace.gpuline", "first", "second")
+    )
+    assert found == [("first", 0)] + [("second", BAD_TIME | UNTIMED)] * 2
     result = report("trace.gpuline", "health")
     assert problems(result)["opencl_unfinished_at_exit"] == 2
     assert not result["health"]["complete"]
@@ -139,4 +138,12 @@ def test_a_second_library_that_is_never_called_costs_nothing():
         DEBIAN,
         env={"OCL_ICD_VENDORS": FAKE_DRIVER, "LD_PRELOAD": os.path.abspath("unused.so")},
     )
+    assert_whole({"first": 1})
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("loader", [DEBIAN, OLD], ids=["debian", "old"])
+def test_a_driver_that_exports_the_whole_api_is_no_second_library(loader):
+    intel = stacks.sycl()
+    record("trace.gpuline", HOST, "launch", loader, env={**intel, "OCL_ICD_VENDORS": intel["OCL_ICD_FILENAMES"]})
     assert_whole({"first": 1})

@@ -1,6 +1,7 @@
 """Each way in which a program can reach OpenCL: it is recorded once, or the user is told why not."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -59,6 +60,47 @@ def test_a_statically_linked_old_loader_is_reported():
     assert not result["health"]["complete"]
 
 
+EARLY = """
+#include <CL/cl.h>
+__attribute__((constructor)) static void early(void) { cl_uint count; clGetPlatformIDs(0, NULL, &count); }
+"""
+# Without -fpie, a function's address is that of the program's own stub for it.
+TWO_CALLS = """
+#include <CL/cl.h>
+int main(void)
+{
+    __typeof__(clGetPlatformIDs) *volatile get = clGetPlatformIDs;
+    cl_uint count;
+    return get(0, NULL, &count) || clGetPlatformIDs(0, NULL, &count);
+}
+"""
+
+
+def build(source, loader, *options):
+    run("cc", "-xc", "-", "-xnone", *options, loader, f"-Wl,-rpath,{Path(loader).parent}", input=source)
+
+
+def platform_queries():
+    record("trace.gpuline", "./a.out", env=FAKE)
+    result = report("trace.gpuline", "api", "health")
+    return calls(result["api"])["clGetPlatformIDs"], result["health"]["complete"]
+
+
+@pytest.mark.system_program
+@pytest.mark.parametrize("loader, expected", [(LOADER, (3, True)), (OLD_LOADER, (2, False))], ids=["layer", "old"])
+def test_a_call_from_a_librarys_constructor_is_recorded_or_its_loss_is_said(tmp_path, loader, expected):
+    build(EARLY, loader, "-shared", "-fPIC", "-o", "early.so")
+    build(TWO_CALLS, loader, "-Wl,--no-as-needed", tmp_path / "early.so")
+    assert platform_queries() == expected
+
+
+@pytest.mark.system_program
+@pytest.mark.parametrize("loader", [LOADER, OLD_LOADER], ids=["layer", "old"])
+def test_a_program_that_is_not_position_independent(loader):
+    build(TWO_CALLS, loader, "-fno-pie", "-no-pie")
+    assert platform_queries() == (2, True)
+
+
 def test_a_program_that_looks_for_opencl_finds_none():
     expected = "weak 0\ndefault 0\nerror names it 1\nputs 1\nerror 0\nnext 1\n"
     assert run(HOST, "probe").stdout == expected
@@ -109,6 +151,7 @@ def test_doctor_lists_the_loader_and_the_devices():
     assert "device 0: Fake GPU" in shown
     assert "no timer" in doctor(FAKE_RESOLUTION=0)
     assert "without layer support" in doctor(LD_LIBRARY_PATH=OLD_LOADER.parent)
+    assert "rejects gpuline's layer" in doctor(LD_LIBRARY_PATH=PICKY_LOADER.parent)
 
 
 def test_doctor_gives_the_remedy_where_there_is_no_platform(tmp_path):

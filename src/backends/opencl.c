@@ -1,6 +1,7 @@
 // OpenCL. A loader with layer support loads the recorder itself; the preloaded probe finds the libraries without it.
 #include "backends/backend.h"
 #include "inject/opencl/api.h"
+#include "inject/opencl/layer.h"
 #include "spool/control.h"
 
 #include <dlfcn.h>
@@ -83,14 +84,18 @@ static cl_uint describe_platform(const struct loader *loader, cl_platform_id pla
     return count;
 }
 
-// A loader opens its layers once it has found a platform, so whether ours is loaded now shows its support.
+// A loader starts its layers once it has found a platform. One that it opened and rejected stays loaded too.
 static bool describe_loader(const struct installation *installation, const struct loader *loader, bool has_platforms,
                             struct buffer *found)
 {
     Dl_info file = {0};
     dladdr((void *)loader->get_platforms, &file);
-    bool layers = dlopen(installation->inject_library, RTLD_NOW | RTLD_NOLOAD) != NULL;
-    const char *support = layers ? ", with layer support" : ", without layer support (the fallback records it)";
+    void *recorder = dlopen(installation->inject_library, RTLD_NOW | RTLD_NOLOAD);
+    layer_started *started = recorder ? (layer_started *)dlsym(recorder, LAYER_STARTED_NAME) : NULL;
+    bool layers = started && started();
+    const char *support = layers     ? ", with layer support"
+                          : recorder ? ", which rejects gpuline's layer (the fallback records it)"
+                                     : ", without layer support (the fallback records it)";
     buffer_printf(found, "loader %s%s\n", file.dli_fname ? file.dli_fname : "libOpenCL", has_platforms ? support : "");
     return layers;
 }
@@ -120,7 +125,7 @@ static void diagnose(const struct installation *installation, struct diagnosis *
         not_ready(diagnosis, "No OpenCL platform has a device.",
                   "Check that the kernel driver is loaded, and that you may open its files in /dev.");
     else if (!layers && !fallback_is_wanted())
-        not_ready(diagnosis, "The OpenCL loader takes no layers, and the fallback is switched off.",
+        not_ready(diagnosis, "The OpenCL loader does not take gpuline's layer, and the fallback is switched off.",
                   "Unset GPULINE_OPENCL_FALLBACK, or install ocl-icd 2.3 or later.");
     else
         diagnosis->readiness = READY;

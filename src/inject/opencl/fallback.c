@@ -67,6 +67,14 @@ static void report_missed_imports(void)
 
 // ---- Finding libraries
 
+static void visit_objects(bool (*visit)(const struct loaded_object *object, void *context), void *context)
+{
+    thread.is_looking = true;
+    loaded_objects_visit(visit, context);
+    dlerror(); // our failed lookups are not the program's
+    thread.is_looking = false;
+}
+
 static struct library *library_with(size_t slot, const void *function)
 {
     for (size_t i = 0; i < library_count; i++)
@@ -168,10 +176,7 @@ static bool rebind_object(const struct loaded_object *object, void *context)
 
 static void rebind_all(void)
 {
-    bool was_looking = thread.is_looking;
-    thread.is_looking = true;
-    loaded_objects_visit(rebind_object, NULL);
-    thread.is_looking = was_looking;
+    visit_objects(rebind_object, NULL);
     report_missed_imports();
 }
 
@@ -185,11 +190,36 @@ static bool new_imports_need_binding(void)
 
 // ---- A library's first call
 
+static bool stop_at_driver(const struct loaded_object *object, void *found)
+{
+    const void *lookup = dlsym(object->handle, "clGetExtensionFunctionAddress");
+    if (!loaded_object_contains(object, lookup) || loaded_object_is_stub(lookup))
+        return true;
+    // One that has the whole API may be the very library that the program calls.
+    const struct library *library = library_with(SLOT_OF(clGetExtensionFunctionAddress), lookup);
+    bool may_be_called = library && !library->is_driver;
+    *(bool *)found = !may_be_called;
+    return may_be_called;
+}
+
+// A library's constructor may call OpenCL before its imports are ours. A driver that is loaded already gives that away.
+static void notice_earlier_calls(void)
+{
+    static atomic_bool any_was_tried;
+    KEEP_ERRNO;
+    bool found = false;
+    if (!any_was_tried)
+        visit_objects(stop_at_driver, &found);
+    if (!atomic_exchange(&any_was_tried, true) && found)
+        missed_an_import = true;
+}
+
 // True if that has also answered the query for the program.
 static bool decide(struct library *library, struct platform_query *query)
 {
     __typeof__(clGetPlatformIDs) *get_platforms = library->exports.named.clGetPlatformIDs;
     uint32_t own_bit = UINT32_C(1) << (library - libraries);
+    notice_earlier_calls();
     thread.trying_mask |= own_bit;
     bool carried = route_carries(get_platforms, query);
     thread.trying_mask &= ~own_bit;
@@ -201,7 +231,6 @@ static bool decide(struct library *library, struct platform_query *query)
         if (!has_layer && verdict == LEAVE_ALONE)
             route_report_second_library((void *)get_platforms);
         rebind_all();
-        dlerror(); // our failed lookups are not the program's
     }
     return query->is_programs && library->verdict == LEAVE_ALONE;
 }
@@ -240,9 +269,7 @@ static void look_at_new_objects(void)
     uint64_t generation = loaded_objects_generation();
     if (generation == seen_generation)
         return;
-    thread.is_looking = true;
-    loaded_objects_visit(list_if_opencl, NULL);
-    thread.is_looking = false;
+    visit_objects(list_if_opencl, NULL);
     if (new_imports_need_binding())
         rebind_all();
     seen_generation = generation;

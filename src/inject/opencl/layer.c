@@ -23,6 +23,14 @@ struct loader {
 };
 
 static _Atomic(const struct loader *) newest_loader;
+static atomic_bool was_started;
+
+ENTRY_POINT layer_started gpuline_opencl_layer_started;
+
+bool gpuline_opencl_layer_started(void)
+{
+    return was_started;
+}
 
 bool layer_is_in(const void *address)
 {
@@ -63,6 +71,7 @@ static cl_int start(const void *caller, cl_uint target_size, const cl_icd_dispat
     KEEP_ERRNO;
     *size_out = target_size < DISPATCH_SLOTS ? target_size : DISPATCH_SLOTS;
     *table_out = &no_wrappers.named;
+    was_started = true;
     if (!recorder_attach() || !recorder_traces("opencl"))
         return CL_SUCCESS;
     struct loader *loader = calloc(1, sizeof *loader);

@@ -2,11 +2,19 @@
 // has the same copy and fill.
 #include "inject/opencl/counters/arguments.h"
 #include "inject/opencl/counters/measurement.h"
+#include "inject/opencl/counters/quiet.h"
 #include "inject/opencl/extensions.h"
 #include "inject/opencl/memory.h"
 #include "inject/opencl/transfers.h"
 
 // ---- Allocations
+
+static void add_region(const struct region *region)
+{
+    memory_allocated(region);
+    if (region->kind != MEMORY_DEVICE)
+        quiet_expect_shared_memory();
+}
 
 static void *allocate_on_host(const struct closure *call, cl_context context, const cl_ulong *properties, size_t size,
                               cl_uint alignment, cl_int *status_out)
@@ -16,7 +24,7 @@ static void *allocate_on_host(const struct closure *call, cl_context context, co
     void *address = REAL(void *, cl_context, const cl_ulong *, size_t, cl_uint, cl_int *)(context, properties, size,
                                                                                           alignment, &status);
     if (call_end_into(status, status_out))
-        memory_allocated(&(struct region){"Host USM", MEMORY_PINNED, address, size, context, NULL});
+        add_region(&(struct region){"Host USM", MEMORY_PINNED, address, size, context, NULL});
     return address;
 }
 
@@ -29,7 +37,7 @@ static void *allocate_for_device(const struct closure *call, struct region regio
     region.address = REAL(void *, cl_context, cl_device_id, const cl_ulong *, size_t, cl_uint,
                           cl_int *)(region.context, region.device, properties, region.size, alignment, &status);
     if (call_end_into(status, status_out))
-        memory_allocated(&region);
+        add_region(&region);
     return region.address;
 }
 

@@ -112,8 +112,8 @@ static const char *prepare(struct measurement *measurement, const struct kernel_
         return SKIPPED "shares atomics with the host, so that waiting for it could hang. Leave it out with "
                        "--counter-kernel.";
     if (!quiet_await_earlier(launch->queue, launch->waits))
-        return SKIPPED "was waiting on a user event or a callback, so that waiting for it could hang. Complete the "
-                       "event before the launch.";
+        return SKIPPED "was waiting on a user event, a callback, or work that may itself wait for the host, so that "
+                       "waiting for it could hang. Let that finish before the launch.";
     measurement->values = dispatch_new_values(collection);
     if (!measurement->values)
         return SKIPPED "was launched when memory had run out.";
@@ -156,7 +156,9 @@ static void finish_first_pass(struct measurement *measurement, cl_event event)
     bool ran = event && quiet_await(event);
     const char *fault = perf_pass_end(&measurement->pass, ran ? measurement->values : NULL);
     if (fault || !ran)
-        measurement->shortfall = fault ? fault : SKIPPED "failed, or was held back by a user event.";
+        measurement->shortfall = fault ? fault
+                                       : SKIPPED "failed, was held back by a user event, or ran for so long (10 s) "
+                                                 "that it may have been waiting for the host through USM.";
     record_overhead("Waiting for counters", ticks);
 }
 

@@ -4,6 +4,7 @@
 #include "inject/opencl/state.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -11,6 +12,8 @@
 #define PATIENCE_NAPS 5000
 // For a queue that was held back last time, and most likely still is.
 #define SHORT_PATIENCE_NAPS 25
+// For a kernel that may be spinning on memory that the host has yet to write. Most that could are only slow.
+#define SPIN_PATIENCE_S 10
 
 typedef void(CL_CALLBACK *event_callback)(cl_event, cl_int, void *);
 
@@ -22,7 +25,7 @@ struct known_queue {
 
 static cl_icd_dispatch beneath;
 static _Atomic int64_t open_user_events, callbacks_owed, callbacks_running;
-static _Atomic bool has_native_kernels;
+static _Atomic bool has_native_kernels, shares_memory;
 static _Thread_local bool is_in_callback;
 // Only clRetainCommandQueue is called under it, and the state lock is never taken.
 static pthread_mutex_t queues_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -152,6 +155,11 @@ const cl_icd_dispatch *quiet_unwatched(void)
     return &beneath;
 }
 
+void quiet_expect_shared_memory(void)
+{
+    shares_memory = true;
+}
+
 bool quiet_is_in_callback(void)
 {
     return is_in_callback;
@@ -172,12 +180,36 @@ static bool host_may_hold_work(void)
     return open_user_events > 0 || callbacks_running > 0 || has_native_kernels;
 }
 
+static void CL_CALLBACK post(cl_event event, cl_int execution, void *semaphore)
+{
+    (void)event, (void)execution;
+    sem_post(semaphore);
+}
+
+// Polling would show in the counters. After giving up, the semaphore stays for the callback that may still come.
+static bool ends_in_time(cl_event event)
+{
+    sem_t *ended = malloc(sizeof *ended);
+    if (!ended || sem_init(ended, 0, 0) || beneath.clSetEventCallback(event, CL_COMPLETE, post, ended)) {
+        free(ended);
+        return false;
+    }
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += SPIN_PATIENCE_S;
+    while (sem_timedwait(ended, &deadline))
+        if (errno != EINTR)
+            return false;
+    free(ended);
+    return true;
+}
+
 // `is_own` says that the command is a kernel that we have checked, and so will end once it has started.
 static bool await(cl_event event, int patience, bool is_own)
 {
     for (cl_int execution; (execution = execution_of(event)) > CL_COMPLETE;) {
         if ((is_own && execution == CL_RUNNING) || (!host_may_hold_work() && !callbacks_owed))
-            return driver.clWaitForEvents(1, &event) == CL_SUCCESS;
+            return (!shares_memory || ends_in_time(event)) && driver.clWaitForEvents(1, &event) == CL_SUCCESS;
         if (host_may_hold_work() && patience-- == 0)
             return false;
         nanosleep(&(struct timespec){0, NAP_NS}, NULL);

@@ -8,6 +8,8 @@
 void quiet_watch(void);
 // `driver`, for our own callbacks and native kernels, which hold nothing back.
 const cl_icd_dispatch *quiet_unwatched(void);
+// The host and kernels can now signal each other through memory, which nothing shows. No wait is endless after this.
+void quiet_expect_shared_memory(void);
 // Whether the driver is calling the program on this thread.
 bool quiet_is_in_callback(void);
 // Waits for the work of every queue. False if a launch on this queue, with this wait list, could not start at once.

@@ -32,7 +32,7 @@ include(cmake/dependencies.cmake)
 include(cmake/package-headers.cmake)
 
 # Everything that reads traces. A new file in one of these folders needs no line here.
-set(core_folders base model store import timeline counters analysis export)
+set(core_folders base spool model store import timeline counters analysis export)
 list(TRANSFORM core_folders REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE core_patterns)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${core_patterns})
 add_library(gpuline-core STATIC ${core_sources})

@@ -115,10 +115,10 @@ def test_a_hip_that_the_sdk_does_not_reach_is_not_ready(settings, cause):
 
 def test_it_says_why_record_would_not_start():
     command = installation()
-    Path("lib/gpuline/libgpuline-opencl-probe.so").unlink()
+    Path("lib/gpuline/libgpuline-preload.so").unlink()
     verdict, details = finding("OpenCL", FAKE_OPENCL, command=command)
     assert verdict == "not ready"
-    assert re.search(r"Cause: gpuline record fails: cannot read \S+/libgpuline-opencl-probe.so", details)
+    assert re.search(r"Cause: gpuline record fails: cannot read \S+/libgpuline-preload.so", details)
 
 
 def test_nothing_is_ready_without_its_trial():

@@ -119,7 +119,7 @@ def test_a_program_built_with_address_sanitizer_still_starts(tmp_path, own_optio
 def test_the_fallback_can_be_switched_off():
     shown = record("trace.gpuline", "env", env={"GPULINE_OPENCL_FALLBACK": 0}).stdout
     assert "OPENCL_LAYERS=" in shown
-    assert "opencl-probe" not in shown
+    assert "libgpuline-preload" not in shown
 
 
 def test_an_installation_with_a_space_in_its_path(tmp_path):

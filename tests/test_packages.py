@@ -37,7 +37,7 @@ ENTRY_POINTS = {
     },
     "libgpuline-ioctl.so": {"gpuline_ioctl_hook", "ioctl"},
     "libgpuline-match.so": {"gpuline_kernel_matches", "gpuline_marker_matches"},
-    "libgpuline-opencl-probe.so": {"__asan_default_options", "dlsym"},
+    "libgpuline-preload.so": {"__asan_default_options", "dlsym", "gpuline_witness_covers"},
     "libgpuline-rocm.so": {"rocprofiler_configure"},
 }
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import GPULINE, ROOT, SANITIZERS, by_name, calls, gpuline, problems, program, record, report, run
+from harness import GPULINE, ROOT, SANITIZERS, by_name, calls, gpuline, problems, record, report, run
+from recordings import SCENARIO, after_mounting, on_overlay
 
 pytestmark = pytest.mark.recorder
-SCENARIO = program("scenario")
 
 
 def markers(*command, **options):
@@ -243,31 +243,21 @@ def test_nesting_is_right_after_records_were_dropped():
 @pytest.mark.parametrize("size", ["96k", "600k"])
 def test_a_full_disk_stops_the_recording_and_not_the_program(size):
     Path("small").mkdir()
-    mount = ["unshare", "--mount", "--map-root-user", "sh", "-c"]
-    if run(*mount, "mount -t tmpfs none small", status=None).returncode:
-        pytest.skip("this machine allows no private mount")
+    prefix = after_mounting(f"mount -t tmpfs -o size={size} none small")
     recording = f"{GPULINE} record -o small/t.gpuline -- {SCENARIO} nested 1000000"
-    run(*mount, f"mount -t tmpfs -o size={size} none small && {recording} && cp small/t.gpuline .")
+    run(*prefix, "sh", "-c", f"{recording} && cp small/t.gpuline .")
     assert_all_accounted_for(3_000_001, "spool_full", "output_full")
 
 
 @pytest.mark.system_program
 def test_recording_works_on_the_overlay_file_system_of_a_container():
-    for folder in ["lower", "layers", "merged"]:
-        Path(folder).mkdir()
-    mount = ["unshare", "--mount", "--map-root-user", "sh", "-c"]
-    overlay = (
-        "mount -t tmpfs none layers && mkdir layers/upper layers/work && "
-        "mount -t overlay none -o lowerdir=lower,upperdir=layers/upper,workdir=layers/work merged"
-    )
-    if run(*mount, overlay, status=None).returncode:
-        pytest.skip("this machine allows no private overlay mount")
+    prefix = on_overlay("merged")
     # The report runs while the program sleeps between its two halves.
     live = f"read line; sleep 0.3; {GPULINE} report merged/t.gpuline --table markers --format json > live.json"
     Path("job").write_text(
         f"mkfifo go; {SCENARIO} pausing 1000 < go | ({live}) & exec 4> go; "
         "while ! grep -qs markers live.json; do sleep 0.05; done; exec 4>&-; wait"
     )
-    run(*mount, f"{overlay} && {GPULINE} record -o merged/t.gpuline -- sh job && cp merged/t.gpuline .")
+    run(*prefix, "sh", "-c", f"{GPULINE} record -o merged/t.gpuline -- sh job && cp merged/t.gpuline .")
     assert "still_recording" in problems(json.loads(Path("live.json").read_text()))
     assert calls(report("t.gpuline", "markers")["markers"]) == {"whole": 1, "before": 1000, "after": 1000}

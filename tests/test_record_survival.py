@@ -7,40 +7,14 @@ import pty
 import random
 import shutil
 import signal
-import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
-from harness import GPULINE, calls, gpuline, problems, program, record, report
+from harness import GPULINE, calls, gpuline, record, report
+from recordings import SCENARIO, marker_report, recording, wait_for
 
 pytestmark = pytest.mark.recorder
-SCENARIO = program("scenario")
-
-
-@contextlib.contextmanager
-def recording(*command, options=()):
-    words = [str(word) for word in [GPULINE, "record", "-q", "-o", "t.gpuline", *options, "--", *command]]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(words, text=True, start_new_session=True, **pipes) as launcher:
-        try:
-            yield launcher
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(launcher.pid, signal.SIGKILL)
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def marker_report():
-    result = report("t.gpuline", "markers")
-    return calls(result["markers"]), problems(result), result["health"]["complete"]
 
 
 @pytest.mark.parametrize(

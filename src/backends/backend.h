@@ -43,6 +43,8 @@ bool program_file_names(const char *path, const char *const *marks);
 bool environment_set(const char *name, const char *value);
 // Adds to a colon-separated list, unless it is there already.
 bool environment_append(const char *name, const char *item);
+// Whether every process gets the library that holds the witness and OpenCL's probe.
+bool preload_is_wanted(void);
 // Preloads one of our libraries, by its file name.
 bool environment_preload(const struct installation *installation, const char *library);
 

@@ -39,6 +39,12 @@ bool environment_append(const char *name, const char *item)
     return set;
 }
 
+bool preload_is_wanted(void)
+{
+    const char *setting = getenv("GPULINE_OPENCL_FALLBACK");
+    return !setting || strcmp(setting, "0") != 0;
+}
+
 bool environment_preload(const struct installation *installation, const char *library)
 {
     char path[PATH_MAX + NAME_MAX + 1];

@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define PROBE_NAME "libgpuline-opencl-probe.so"
 #define LIST_MAX 64
 
 struct loader {
@@ -20,23 +19,9 @@ struct loader {
     __typeof__(clGetDeviceInfo) *get_device_info;
 };
 
-static bool fallback_is_wanted(void)
-{
-    const char *setting = getenv("GPULINE_OPENCL_FALLBACK");
-    return !setting || strcmp(setting, "0") != 0;
-}
-
-static bool preload_probe(const struct installation *installation)
-{
-    if (!environment_preload(installation, PROBE_NAME))
-        return fail("%s Or set GPULINE_OPENCL_FALLBACK=0 to do without it.", error_message());
-    return environment_set(INJECT_LIBRARY_VARIABLE, installation->inject_library);
-}
-
 static bool prepare(const struct installation *installation)
 {
-    return environment_append("OPENCL_LAYERS", installation->inject_library) &&
-           (!fallback_is_wanted() || preload_probe(installation));
+    return environment_append("OPENCL_LAYERS", installation->inject_library);
 }
 
 static void not_ready(struct diagnosis *diagnosis, const char *cause, const char *remedy)
@@ -124,7 +109,7 @@ static void diagnose(const struct installation *installation, struct diagnosis *
     else if (!device_count)
         not_ready(diagnosis, "No OpenCL platform has a device.",
                   "Check that the kernel driver is loaded, and that you may open its files in /dev.");
-    else if (!layers && !fallback_is_wanted())
+    else if (!layers && !preload_is_wanted())
         not_ready(diagnosis, "The OpenCL loader does not take gpuline's layer, and the fallback is switched off.",
                   "Unset GPULINE_OPENCL_FALLBACK, or install ocl-icd 2.3 or later.");
     else

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 // Accounts for one partial transfer. False if the transfer cannot go on.
@@ -45,6 +46,23 @@ bool file_write(int fd, const void *data, size_t size)
 }
 
 // /var/tmp comes before /tmp, which is often memory.
+static bool is_at(int fd, const char *path)
+{
+    struct stat own, named;
+    return fstat(fd, &own) == 0 && stat(path, &named) == 0 && own.st_dev == named.st_dev && own.st_ino == named.st_ino;
+}
+
+bool file_locate(int fd, const char *last_path, char path[PATH_MAX])
+{
+    snprintf(path, PATH_MAX, "%s", last_path);
+    if (is_at(fd, path))
+        return true;
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    // NFS keeps a deleted file under such a name while it is open.
+    return realpath(link, path) && is_at(fd, path) && strncmp(strrchr(path, '/'), "/.nfs", strlen("/.nfs")) != 0;
+}
+
 const char *file_scratch_folder(void)
 {
     const char *chosen = getenv("TMPDIR");

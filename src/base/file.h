@@ -2,6 +2,7 @@
 #ifndef BASE_FILE_H
 #define BASE_FILE_H
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -10,6 +11,9 @@
 bool file_read_at(int fd, void *data, size_t size, uint64_t offset);
 bool file_write_at(int fd, const void *data, size_t size, uint64_t offset);
 bool file_write(int fd, const void *data, size_t size);
+
+// Where an open file or folder is now, given where it was. False if it has been deleted.
+bool file_locate(int fd, const char *last_path, char path[PATH_MAX]);
 
 const char *file_scratch_folder(void);
 // A file with no name in $TMPDIR or /var/tmp, gone when closed; -1 with the error set.

@@ -7,6 +7,7 @@
 #include "export/overview.h"
 #include "launcher/recording.h"
 #include "launcher/system_time.h"
+#include "spool/evidence.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -71,6 +72,8 @@ static bool prepare_backends(const struct capture_plan *plan, bool pytorch)
     for (size_t i = 0; i < backend_count; i++)
         if (capture_plan_needs(plan, backends[i]->name) && !backends[i]->prepare(&installation))
             return false;
+    if (preload_is_wanted() && !environment_preload(&installation, PRELOAD_LIBRARY))
+        return fail("%s Or set GPULINE_OPENCL_FALLBACK=0 to do without it.", error_message());
     // The header's frames, starts and stops work whatever is traced.
     return environment_set(INJECT_LIBRARY_VARIABLE, installation.inject_library);
 }
@@ -117,20 +120,26 @@ static int record_into(int fd, const char *path, struct program *program, const 
         program_cancel(program);
     if (failure || !recording_finish(&recording))
         command_failure();
+    else if (recording.trace.mishap.size)
+        fprintf(stderr, "gpuline: %s\n", buffer_text(&recording.trace.mishap));
+    path = recording.trace.path;
     int status = recording.wait_status;
     bool lacks_cuda = !failure && backend_is_traced(settings->capture.traced, "cuda") &&
                       !atomic_load(&recording.control->cuda_driver_seen);
     bool lacks_rocm =
         !failure && !atomic_load(&recording.control->rocm_sdk_seen) &&
         (backend_is_traced(settings->capture.traced, "hip") || backend_is_traced(settings->capture.traced, "hsa"));
+    // Keeps the trace's lock through any further runs.
+    int lock_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     recording_close(&recording, failure != 0);
     signals_restore();
-    if (failure) {
+    if (failure)
         unlink(path);
-        return failure;
-    }
-    if (!counter_runs_replay(counters, program->argv, settings, path, status))
+    else if (!counter_runs_replay(counters, program->argv, settings, path, status))
         command_failure();
+    close(lock_fd);
+    if (failure)
+        return failure;
     if (!quiet)
         print_summary(path);
     if (lacks_cuda)

@@ -30,7 +30,7 @@ bool capture_plan_needs(const struct capture_plan *plan, const char *backend)
            (plan->rules.watch_count && strcmp(backend, MARKERS_BACKEND) == 0);
 }
 
-bool capture_plan_publish(const struct capture_plan *plan, struct control *control, const char *spool_folder)
+bool capture_plan_publish(const struct capture_plan *plan, struct control *control, int folder_fd)
 {
     struct capture_control *capture = &control->capture;
     struct capture_rules *rules = &capture->rules;
@@ -47,5 +47,5 @@ bool capture_plan_publish(const struct capture_plan *plan, struct control *contr
     if (!rules->filters_kernels)
         return true;
     rules->left_out_name = atomic_fetch_add(&control->last_string, 1) + 1;
-    return kernel_filter_store(spool_folder, buffer_bytes(&plan->kernels));
+    return kernel_filter_store(folder_fd, buffer_bytes(&plan->kernels));
 }

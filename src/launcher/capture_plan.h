@@ -21,6 +21,6 @@ bool capture_plan_numbers_files(const struct capture_plan *plan);
 // Whether the program needs this back end's hooks.
 bool capture_plan_needs(const struct capture_plan *plan, const char *backend);
 // Fills in the control page, whose clock is set.
-bool capture_plan_publish(const struct capture_plan *plan, struct control *control, const char *spool_folder);
+bool capture_plan_publish(const struct capture_plan *plan, struct control *control, int folder_fd);
 
 #endif

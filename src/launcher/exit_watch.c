@@ -3,10 +3,15 @@
 #include "base/pidfd.h"
 #include "store/define.h"
 
+#include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define SPARE_DESCRIPTORS 24
 
 // The kernel's struct pidfd_info and its request, which older headers lack.
 struct pidfd_facts {
@@ -47,6 +52,17 @@ static size_t find(const struct exit_watch *watch, int64_t pid)
     return index;
 }
 
+// Reading the spools matters more than knowing how a process ended, so the last descriptors are left for that.
+static int open_pidfd(int64_t pid)
+{
+    struct rlimit limit;
+    int fd = (int)syscall(SYS_pidfd_open, (pid_t)pid, 0);
+    if (fd < 0 || getrlimit(RLIMIT_NOFILE, &limit) != 0 || (rlim_t)fd + SPARE_DESCRIPTORS < limit.rlim_cur)
+        return fd;
+    close(fd);
+    return -1;
+}
+
 void exit_watch_add(struct exit_watch *watch, uint32_t id, int64_t pid)
 {
     if (pid <= 0)
@@ -59,8 +75,7 @@ void exit_watch_add(struct exit_watch *watch, uint32_t id, int64_t pid)
         forget(watch, earlier);
     }
     if (array_reserve(&watch->processes, watch->processes.count + 1))
-        watch->processes.items[watch->processes.count++] =
-            (struct watched_process){id, pid, (int)syscall(SYS_pidfd_open, (pid_t)pid, 0)};
+        watch->processes.items[watch->processes.count++] = (struct watched_process){id, pid, open_pidfd(pid)};
 }
 
 bool exit_watch_reaped(struct exit_watch *watch, int64_t pid, int status, struct buffer *definitions)
@@ -76,6 +91,9 @@ void exit_watch_poll(struct exit_watch *watch, struct buffer *definitions)
 {
     for (size_t index = watch->processes.count; index--;) {
         struct pollfd reaped = {.fd = watch->processes.items[index].pidfd};
+        // Its pid must not stand for it once another process could have that. A zombie still has it.
+        if (reaped.fd < 0 && kill((pid_t)watch->processes.items[index].pid, 0) != 0 && errno == ESRCH)
+            forget(watch, index);
         if (reaped.fd < 0 || poll(&reaped, 1, 0) <= 0 || !(reaped.revents & POLLHUP))
             continue;
         struct pidfd_facts facts = {.mask = FACT_EXIT};

@@ -10,6 +10,7 @@
 #include <limits.h>
 #include <linux/magic.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
@@ -77,13 +78,39 @@ bool output_path_expand(const char *pattern, int64_t pid, struct buffer *path)
     return at && !path->failed;
 }
 
-static bool is_being_recorded(const char *path)
+// Its trace may have been deleted, or be on a file system with no locks.
+static bool has_live_spool(const char *path)
 {
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s" SPOOL_FOLDER_SUFFIX, path);
-    struct opened_control opened = spool_folder_open(folder);
-    spool_folder_close(opened.control);
-    return opened.is_live;
+    char beside[PATH_MAX];
+    struct spool_folder folder;
+    snprintf(beside, sizeof beside, "%s" SPOOL_FOLDER_SUFFIX, path);
+    bool is_live = spool_folder_open(&folder, beside) && spool_folder_is_live(&folder);
+    spool_folder_close(&folder);
+    return is_live;
+}
+
+static int refuse_shared(const char *path)
+{
+    error_set("%s is being recorded into now. Give -o another name; %%p and %%rank%% keep ranks apart.", path);
+    return -1;
+}
+
+int output_claim(const char *path, bool force)
+{
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | (force ? 0 : O_EXCL), 0666);
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        close(fd);
+        return refuse_shared(path);
+    }
+    if (fd >= 0 && ftruncate(fd, 0) == 0)
+        return fd;
+    if (errno == EEXIST)
+        error_set("%s exists. Give --force to replace it, or -o another name.", path);
+    else
+        error_set("cannot write %s: %s. Give -o a path in a folder that you can write to.", path, strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return -1;
 }
 
 int output_create(const char *path, bool force)
@@ -93,16 +120,7 @@ int output_create(const char *path, bool force)
         error_set("cannot record into %s, which is not a plain file. Give -o a file's name.", path);
         return -1;
     }
-    if (is_being_recorded(path)) {
-        error_set("%s is being recorded into now. Give -o another name; %%p and %%rank%% keep ranks apart.", path);
-        return -1;
-    }
-    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | (force ? O_TRUNC : O_EXCL), 0666);
-    if (fd < 0 && errno == EEXIST)
-        error_set("%s exists. Give --force to replace it, or -o another name.", path);
-    else if (fd < 0)
-        error_set("cannot write %s: %s. Give -o a path in a folder that you can write to.", path, strerror(errno));
-    return fd;
+    return has_live_spool(path) ? refuse_shared(path) : output_claim(path, force);
 }
 
 const char *output_numbered(const char *trace, unsigned number, struct buffer *path)
@@ -158,7 +176,7 @@ int output_create_for(const char *program, bool numbers_files, struct buffer *pa
             continue;
         int fd = output_create(buffer_text(path), false);
         struct stat status;
-        if (fd >= 0 || (lstat(buffer_text(path), &status) != 0 && !is_being_recorded(buffer_text(path))))
+        if (fd >= 0 || (lstat(buffer_text(path), &status) != 0 && !has_live_spool(buffer_text(path))))
             return fd;
     }
 }

@@ -7,7 +7,10 @@
 // Expands %p, %h, %q{VAR}, %rank% and %%.
 bool output_path_expand(const char *pattern, int64_t pid, struct buffer *path);
 // Creates the trace at `path`, replacing one only with `force`. Returns its descriptor, or -1.
+// The descriptor holds a lock, so no two recorders share a trace, by any name and wherever their spools are.
 int output_create(const char *path, bool force);
+// The same, for a recording whose own spool is beside it.
+int output_claim(const char *path, bool force);
 // Creates the trace under the first free name made from the program's, and leaves that in `path`.
 int output_create_for(const char *program, bool numbers_files, struct buffer *path);
 

@@ -1,7 +1,6 @@
 #include "launcher/program.h"
 
 #include "base/error.h"
-#include "spool/control.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -64,10 +63,17 @@ int program_check(const char *name)
     return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
 }
 
+static bool pass_on(const struct recording_address *address)
+{
+    char text[ADDRESS_TEXT_SIZE];
+    address_format(address, text);
+    return setenv(SPOOL_FOLDER_VARIABLE, address->folder, 1) == 0 && setenv(RECORDING_VARIABLE, text, 1) == 0;
+}
+
 static _Noreturn void wait_and_run(int channel, char *const *argv)
 {
-    char folder[PATH_MAX] = "";
-    if (recv(channel, folder, sizeof folder - 1, 0) > 0 && setenv(SPOOL_FOLDER_VARIABLE, folder, 1) == 0) {
+    struct recording_address address;
+    if (recv(channel, &address, sizeof address, 0) == sizeof address && pass_on(&address)) {
         execvp(argv[0], argv);
         int cause = errno;
         send(channel, &cause, sizeof cause, MSG_NOSIGNAL);
@@ -101,10 +107,10 @@ void program_cancel(struct program *program)
         continue;
 }
 
-int program_release(struct program *program, const char *spool_folder)
+int program_release(struct program *program, const struct recording_address *address)
 {
     int cause = 0;
-    send(program->channel, spool_folder, strlen(spool_folder), MSG_NOSIGNAL);
+    send(program->channel, address, sizeof *address, MSG_NOSIGNAL);
     // A successful exec closes the child's end with nothing said.
     while (recv(program->channel, &cause, sizeof cause, 0) < 0 && errno == EINTR)
         continue;

@@ -2,6 +2,8 @@
 #ifndef LAUNCHER_PROGRAM_H
 #define LAUNCHER_PROGRAM_H
 
+#include "spool/address.h"
+
 #include <limits.h>
 #include <stdbool.h>
 #include <sys/types.h>
@@ -26,7 +28,7 @@ int program_check(const char *name);
 // gets those that we were given.
 bool program_fork(struct program *program, char *const *argv);
 // Lets it run. 0, or an exit status with the error set.
-int program_release(struct program *program, const char *spool_folder);
+int program_release(struct program *program, const struct recording_address *address);
 // Ends a child that was never released.
 void program_cancel(struct program *program);
 

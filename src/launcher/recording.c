@@ -1,14 +1,14 @@
 #include "launcher/recording.h"
 
 #include "base/file.h"
+#include "base/proc.h"
 #include "export/destination.h"
-#include "launcher/lingering.h"
+#include "launcher/inbox.h"
 #include "spool/counter_plan.h"
 #include "spool/futex.h"
 #include "spool/rank.h"
 #include "spool/ticks.h"
 #include "store/compact/excerpt.h"
-#include "store/compact/spool_folder.h"
 #include "store/define.h"
 
 #include <errno.h>
@@ -23,6 +23,8 @@
 #include <sys/wait.h>
 
 #define REAP_PERIOD_NS (50 * NS_PER_MS)
+// Ten times what it costs to ask after one, so that thousands do not take all our time.
+#define REAP_PERIOD_PER_PROCESS_NS 50000
 #define SAVE_PERIOD_NS (500 * NS_PER_MS)
 // While records flow we poll, because a wake-up would cost the program a system call per chunk.
 #define BUSY_SLEEP_NS NS_PER_MS
@@ -48,7 +50,17 @@ static void process_found(void *context, uint32_t process, int64_t pid)
     exit_watch_add(&((struct recording *)context)->exits, process, pid);
 }
 
-static bool write_origin(struct recording *recording)
+// A process can be found out both by its own word and through /proc.
+static void take_notice(void *context, const struct notice *notice)
+{
+    struct recording *recording = context;
+    int64_t subject = notice->cause < ABSENCE_NO_BACK_END ? API_COUNT : notice->api;
+    if (!map_find(&recording->named_missing, notice->pid, subject) &&
+        compactor_take_notice(recording->compactor, notice))
+        map_slot(&recording->named_missing, notice->pid, subject);
+}
+
+static bool write_origin(struct recording *recording, bool spool_is_beside_trace)
 {
     // A recording that starts paused begins with its first capture.
     bool starts_later = recording->control->capture.rules.starts_paused;
@@ -56,7 +68,7 @@ static bool write_origin(struct recording *recording)
         arg_integer("uid", (int64_t)recording->control->recording_uid),
         arg_integer("start_ns", starts_later ? VALUE_NULL : recording->calibration.first_wall_ns),
         arg_text("tool", "gpuline " GPULINE_VERSION),
-        arg_text("spool", recording->spool.is_beside_trace ? "" : buffer_text(&recording->spool.folder)),
+        arg_text("spool", spool_is_beside_trace ? "" : recording->address.folder),
     };
     struct buffer origin = {0};
     define_fields(&origin, DEFINE_RECORDING, 0, fields, COUNT_OF(fields));
@@ -65,53 +77,80 @@ static bool write_origin(struct recording *recording)
     return written;
 }
 
-static bool write_counter_plan(const char *folder, struct bytes plan)
+static bool write_counter_plan(struct recording *recording, struct bytes plan)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" COUNTER_PLAN_FILE_NAME, folder);
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int fd = openat(recording->spool.fd, COUNTER_PLAN_FILE_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     bool written = (fd >= 0 && file_write(fd, plan.data, plan.size)) ||
-                   fail("cannot write %s: %s. Give --spool-dir a local folder with room.", path, strerror(errno));
+                   fail("cannot write in %s: %s. Give --spool-dir a local folder with room.", recording->address.folder,
+                        strerror(errno));
     if (fd >= 0)
         close(fd);
     return written;
 }
 
+static uint64_t random_number(void)
+{
+    uint64_t number = clock_read_ns(CLOCK_REALTIME) * (uint64_t)getpid();
+    if (getrandom(&number, sizeof number, GRND_NONBLOCK) < 0)
+        errno = 0; // the clock will do
+    return number & INT64_MAX;
+}
+
+static bool open_spool(struct recording *recording, const struct recording_options *options, struct spool_place *place)
+{
+    struct recording_address *address = &recording->address;
+    *address = (struct recording_address){random_number(), random_number(), proc_own_pid(), .folder_fd = -1};
+    if (!spool_place_choose(recording->trace.path, options->spool_parent, address->uid, place))
+        return false;
+    snprintf(address->folder, sizeof address->folder, "%s", buffer_text(&place->folder));
+    spool_folder_delete_at(address->folder); // of a killed recording whose trace has just been replaced
+    if (!spool_folder_create(&recording->spool, address->folder, address->uid))
+        return false;
+    address->folder_fd = recording->spool.fd;
+    struct control *control = recording->control = recording->spool.control;
+    control->system_time = options->system_time;
+    control->spool_limit = options->spool_limit ? (uint64_t)options->spool_limit : place->limit;
+    host_clock_start(&recording->calibration, control);
+    if (!capture_plan_publish(&options->capture, control, recording->spool.fd))
+        return false;
+    control->magic = CONTROL_MAGIC;
+    return true;
+}
+
+// Our program gets our address in the place of the one that we were given.
+static void tell_outer_recording(void)
+{
+    struct recording_address outer;
+    if (address_from_environment(&outer))
+        notice_post(&outer, &(struct notice){.api = API_COUNT, .cause = ABSENCE_OTHER_RECORDING});
+}
+
 bool recording_open(struct recording *recording, int fd, const char *path, const struct recording_options *options)
 {
     *recording = (struct recording){
-        .fd = fd, .path = path, .wants_counters = options->counter_plan.size != 0, .lock_fd = -1, .relay = {-1, -1}};
-    uint64_t uid = clock_read_ns(CLOCK_REALTIME) * (uint64_t)getpid();
-    if (getrandom(&uid, sizeof uid, GRND_NONBLOCK) < 0)
-        errno = 0; // the clock will do
-    uid &= INT64_MAX;
-    if (!spool_place_choose(path, options->spool_parent, uid, &recording->spool))
+        .trace.fd = fd, .wants_counters = options->counter_plan.size != 0, .inbox = -1, .relay = {-1, -1}};
+    snprintf(recording->trace.path, sizeof recording->trace.path, "%s", path);
+    struct spool_place place = {0};
+    bool has_spool = open_spool(recording, options, &place);
+    buffer_free(&place.folder);
+    if (!has_spool)
         return false;
-    const char *folder = buffer_text(&recording->spool.folder);
-    spool_folder_remove(folder); // of a killed recording whose trace has just been replaced
-    struct control *control = recording->control = spool_folder_create(folder, &recording->lock_fd);
-    if (!control)
-        return false;
-    control->recording_uid = uid;
-    control->system_time = options->system_time;
-    control->spool_limit = options->spool_limit ? (uint64_t)options->spool_limit : recording->spool.limit;
-    host_clock_start(&recording->calibration, control);
-    if (!capture_plan_publish(&options->capture, control, folder))
-        return false;
-    control->magic = CONTROL_MAGIC;
-
     recording->writer = store_writer_open(fd, path, STORE_FAST);
-    if (!recording->writer || !write_origin(recording))
+    if (!recording->writer || !write_origin(recording, place.is_beside_trace))
         return false;
-    if ((options->counter_plan.size && !write_counter_plan(folder, options->counter_plan)) ||
+    if ((options->counter_plan.size && !write_counter_plan(recording, options->counter_plan)) ||
         (options->definitions.size && !store_write_definitions(recording->writer, options->definitions)))
         return false;
     recording->compactor =
-        compactor_new(folder, control, recording->writer, &(struct compactor_hooks){process_found, recording});
+        compactor_new(&recording->spool, recording->writer, &(struct compactor_hooks){process_found, recording});
     if (!recording->compactor)
         return false;
-    captures_open(&recording->captures, &options->capture, control, recording->compactor, path);
+    captures_open(&recording->captures, &options->capture, recording->control, recording->compactor,
+                  recording->trace.path);
     compactor_save(recording->compactor);
+    recording->inbox = inbox_open(&recording->address);
+    descendants_open(&recording->descendants, &recording->address, take_notice, recording);
+    tell_outer_recording();
     return true;
 }
 
@@ -156,10 +195,13 @@ static bool reap_children(struct recording *recording)
 
 static void reap_spools(struct recording *recording)
 {
-    recording->reaped_at_ns = now_ns();
+    for (struct notice notice; inbox_next(recording->inbox, &recording->address, &notice);)
+        take_notice(recording, &notice);
     recording->living = compactor_reap(recording->compactor);
     exit_watch_poll(&recording->exits, compactor_definitions(recording->compactor));
-    atomic_store(&recording->control->only_bystanders_left, recording->program_ended && !recording->living);
+    atomic_store(&recording->control->only_bystanders_left,
+                 recording->program_ended && !recording->living && !recording->lingering.attached);
+    recording->reap_at_ns = now_ns() + REAP_PERIOD_NS + recording->living * REAP_PERIOD_PER_PROCESS_NS;
 }
 
 static struct drained drain(struct recording *recording)
@@ -193,19 +235,22 @@ static struct drained work(struct recording *recording)
     captures_keep_time(&recording->captures);
     struct drained drained = drain(recording);
     captures_write_due(&recording->captures);
-    if (now_ns() - recording->reaped_at_ns >= REAP_PERIOD_NS)
+    int64_t next_look_ns = descendants_watch(&recording->descendants);
+    recording->longest_rest_ns = next_look_ns < REAP_PERIOD_NS ? next_look_ns : REAP_PERIOD_NS;
+    if (now_ns() >= recording->reap_at_ns)
         reap_spools(recording);
     if (now_ns() - recording->saved_at_ns >= SAVE_PERIOD_NS) {
         recording->saved_at_ns = now_ns();
         compactor_save(recording->compactor);
+        trace_file_follow(&recording->trace);
         // Starts the write-back without waiting for it, so that losing the machine costs only the tail.
-        sync_file_range(recording->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+        sync_file_range(recording->trace.fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     }
     return drained;
 }
 
 // The caller has set `launcher_asleep` before looking for work, so that none can arrive unnoticed in between.
-static void rest(struct recording *recording, struct drained drained, int64_t longest_ns)
+static void rest(struct recording *recording, struct drained drained)
 {
     // Every tick converted so far is older than this.
     atomic_store(&recording->control->heartbeat_ticks, host_clock_ticks(recording->control));
@@ -214,7 +259,8 @@ static void rest(struct recording *recording, struct drained drained, int64_t lo
     if (drained.bytes >= BUSY_BYTES)
         sleep_ns(BUSY_SLEEP_NS);
     else
-        futex_wait(&recording->control->launcher_asleep, 1, captures_shorten_sleep(&recording->captures, longest_ns));
+        futex_wait(&recording->control->launcher_asleep, 1,
+                   captures_shorten_sleep(&recording->captures, recording->longest_rest_ns));
 }
 
 static struct drained begin_round(struct recording *recording, struct drained last)
@@ -229,14 +275,14 @@ int recording_run(struct recording *recording, struct program *program)
     char *const *last_argument = program->argv;
     while (last_argument[1])
         last_argument++;
-    signals_start(&recording->relay, recording->control, recording->lock_fd, *last_argument);
+    signals_start(&recording->relay, &recording->spool, recording->trace.fd, *last_argument);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    // Each living process takes two descriptors.
+    // Learning how a process ends takes a descriptor.
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 
-    int failure = program_release(program, buffer_text(&recording->spool.folder));
+    int failure = program_release(program, &recording->address);
     captures_note_launch(&recording->captures);
     for (struct drained drained = {0}; !failure;) {
         drained = begin_round(recording, drained);
@@ -246,7 +292,7 @@ int recording_run(struct recording *recording, struct program *program)
         reap_children(recording);
         if (recording->program_ended)
             break;
-        rest(recording, drained, REAP_PERIOD_NS);
+        rest(recording, drained);
     }
     signals_stop_relay(&recording->relay);
     return failure;
@@ -256,8 +302,8 @@ int recording_run(struct recording *recording, struct program *program)
 static bool replace_with_ring(struct recording *recording)
 {
     struct destination destination;
-    bool ok = destination_open(&destination, recording->path, DESTINATION_SEEKABLE, true) &&
-              excerpt_write_ring(recording->compactor, destination.fd, recording->path) &&
+    bool ok = destination_open(&destination, recording->trace.path, DESTINATION_SEEKABLE, true) &&
+              excerpt_write_ring(recording->compactor, destination.fd, recording->trace.path) &&
               (fdatasync(destination.fd) == 0 || fail("cannot finish the trace: %s", strerror(errno))) &&
               destination_commit(&destination);
     destination_discard(&destination);
@@ -270,6 +316,10 @@ static bool write_end(struct recording *recording)
         define_problem(compactor_definitions(recording->compactor), "counters_absent", SEVERITY_NOTE, 1,
                        "Counters were asked for, but no kernel was chosen for them. Check --counter-kernel and "
                        "--launch-skip, and that the program runs kernels on the device that has these counters.");
+    define_problem(compactor_definitions(recording->compactor), "spool_removed", SEVERITY_INCOMPLETE,
+                   !spool_folder_is_intact(&recording->spool),
+                   "The .spool folder was removed during the recording, so a process may be missing. Leave it alone, "
+                   "or give --spool-dir another folder.");
     reap_spools(recording);
     compactor_close(recording->compactor, ENDING_FINISHED);
     captures_write_rest(&recording->captures);
@@ -277,27 +327,30 @@ static bool write_end(struct recording *recording)
     if (recording->control->capture.rules.ring_bytes ? !replace_with_ring(recording)
                                                      : !compactor_write_end(recording->compactor))
         return false;
-    if (fdatasync(recording->fd) != 0)
+    if (fdatasync(recording->trace.fd) != 0)
         return fail("cannot finish the trace: %s", strerror(errno));
-    spool_folder_remove(buffer_text(&recording->spool.folder));
+    spool_folder_delete(&recording->spool, recording->address.folder);
     return true;
+}
+
+static bool count_lingering(struct recording *recording)
+{
+    recording->lingering = descendants_count(&recording->descendants);
+    reap_spools(recording);
+    return recording->living || recording->lingering.alive;
 }
 
 static bool anyone_lingers(struct recording *recording)
 {
-    const char *folder = buffer_text(&recording->spool.folder);
-    reap_spools(recording);
-    if (recording->living || lingering_exists(folder))
+    if (count_lingering(recording))
         return true;
     sleep_ns(EXEC_WINDOW_NS);
-    bool found = lingering_exists(folder);
-    reap_spools(recording);
-    return found || recording->living;
+    return count_lingering(recording);
 }
 
 static _Noreturn void finish_in_background(struct recording *recording)
 {
-    lingering_detach();
+    descendants_detach(&recording->descendants);
     signals_restore();
     uint64_t scanned_at_ns = now_ns();
     for (struct drained drained = {0};;) {
@@ -306,13 +359,17 @@ static _Noreturn void finish_in_background(struct recording *recording)
         bool asked = flush_is_wanted(recording);
         if (asked || was_living > recording->living || now_ns() - scanned_at_ns >= LINGER_SCAN_PERIOD_NS) {
             scanned_at_ns = now_ns();
-            // A spool that has been deleted has nothing more to give.
-            if (!anyone_lingers(recording) || access(buffer_text(&recording->spool.folder), F_OK) != 0)
+            // Whoever deletes the trace now has had it, and its name may be another recording's.
+            if (!trace_file_follow(&recording->trace)) {
+                spool_folder_delete(&recording->spool, recording->address.folder);
+                _exit(0);
+            }
+            if (!anyone_lingers(recording) || !spool_folder_is_intact(&recording->spool))
                 _exit(!write_end(recording));
         }
         if (asked)
             flush(recording);
-        rest(recording, drained, REAP_PERIOD_NS);
+        rest(recording, drained);
     }
 }
 
@@ -321,10 +378,15 @@ bool recording_finish(struct recording *recording)
     uint64_t deadline = now_ns() + LINGER_GRACE_NS;
     bool has_children = reap_children(recording);
     for (; has_children && now_ns() < deadline; has_children = reap_children(recording)) {
-        rest(recording, (struct drained){BUSY_BYTES, work(recording).caught_up}, 0);
+        rest(recording, (struct drained){BUSY_BYTES, work(recording).caught_up});
+    }
+    if (!trace_file_keep(&recording->trace)) {
+        spool_folder_delete(&recording->spool, recording->address.folder);
+        return fail("%s", buffer_text(&recording->trace.mishap));
     }
     if (!has_children)
         return write_end(recording);
+    count_lingering(recording);
     flush(recording);
     pid_t finisher = fork();
     if (finisher == 0)
@@ -336,14 +398,16 @@ bool recording_finish(struct recording *recording)
 void recording_close(struct recording *recording, bool discard)
 {
     if (discard && recording->control)
-        spool_folder_remove(buffer_text(&recording->spool.folder));
+        spool_folder_delete(&recording->spool, recording->address.folder);
     captures_close(&recording->captures);
     compactor_free(recording->compactor);
     store_writer_free(recording->writer);
-    spool_folder_close(recording->control);
-    if (recording->lock_fd >= 0)
-        close(recording->lock_fd);
+    spool_folder_close(&recording->spool);
+    if (recording->inbox >= 0)
+        close(recording->inbox);
+    descendants_close(&recording->descendants);
+    map_free(&recording->named_missing);
     exit_watch_free(&recording->exits);
-    buffer_free(&recording->spool.folder);
-    close(recording->fd);
+    buffer_free(&recording->trace.mishap);
+    close(recording->trace.fd);
 }

@@ -2,11 +2,14 @@
 #ifndef LAUNCHER_RECORDING_H
 #define LAUNCHER_RECORDING_H
 
+#include "base/map.h"
 #include "launcher/captures.h"
+#include "launcher/descendants.h"
 #include "launcher/exit_watch.h"
 #include "launcher/output_path.h"
 #include "launcher/program.h"
 #include "launcher/signals.h"
+#include "launcher/trace_file.h"
 #include "store/compact/compactor.h"
 #include "store/compact/host_clock.h"
 
@@ -20,16 +23,19 @@ struct recording_options {
 };
 
 struct recording {
-    int fd, lock_fd;
-    const char *path;
-    struct spool_place spool;
-    struct control *control;
+    struct trace_file trace;
+    struct spool_folder spool;
+    struct recording_address address;
+    struct control *control; // the spool's
     struct calibration calibration;
     struct store_writer *writer;
     struct compactor *compactor;
     struct captures captures;
     struct exit_watch exits;
     struct signal_relay relay;
+    struct descendants descendants;
+    int inbox;
+    struct map named_missing; // as a set: pids
     bool wants_counters;
 
     struct program *program;
@@ -37,7 +43,9 @@ struct recording {
     int wait_status;
 
     size_t living; // recorded processes
-    uint64_t reaped_at_ns, saved_at_ns;
+    struct headcount lingering;
+    uint64_t reap_at_ns, saved_at_ns;
+    int64_t longest_rest_ns;
 };
 
 // Takes over `fd`, the empty trace at `path`.
@@ -45,6 +53,7 @@ bool recording_open(struct recording *recording, int fd, const char *path, const
 // Runs the program to its end. 0, or the exit status for a program that could not start, with the error set.
 int recording_run(struct recording *recording, struct program *program);
 // Finishes the trace, or leaves that to a background process while the program's children linger.
+// `trace` then says where it is, and what has happened to it.
 bool recording_finish(struct recording *recording);
 // `discard` removes the spool of a recording that never ran.
 void recording_close(struct recording *recording, bool discard);

@@ -1,8 +1,8 @@
 #include "launcher/remote.h"
 
+#include "base/proc.h"
 #include "spool/futex.h"
 #include "store/compact/host_clock.h"
-#include "store/compact/spool_folder.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -20,36 +20,27 @@ static void pause_briefly(void)
     nanosleep(&(struct timespec){0, POLL_NS}, NULL);
 }
 
-// Looks through a file of /proc, whose entries end with `separator`, until `find` gives a folder.
-static void search(int64_t pid, const char *file, int separator, const char *(*find)(char *entry),
-                   struct buffer *folder)
+static bool open_by_mapping(struct spool_folder *folder, int pid, struct buffer *text)
 {
-    char path[64], *entry = NULL;
-    size_t capacity = 0;
-    snprintf(path, sizeof path, "/proc/%" PRId64 "/%s", pid, file);
-    FILE *entries = fopen(path, "re");
-    while (entries && !folder->size && getdelim(&entry, &capacity, separator, entries) > 0) {
-        const char *found = find(entry);
-        if (found)
-            buffer_append_text(folder, found);
-    }
-    free(entry);
-    if (entries)
-        fclose(entries);
+    const char *const control = SPOOL_FOLDER_SUFFIX "/" CONTROL_FILE_NAME "\n";
+    char *end = proc_read(pid, "maps", text) ? strstr((char *)text->data, control) : NULL;
+    if (!end)
+        return false;
+    end[strlen(SPOOL_FOLDER_SUFFIX)] = 0;
+    const char *line = strrchr((char *)text->data, '\n');
+    return spool_folder_open(folder, strchr(line ? line : (char *)text->data, '/'));
 }
 
-static const char *folder_of_mapping(char *line)
+static bool open_by_environment(struct spool_folder *folder, int pid, struct buffer *text)
 {
-    char *end = strstr(line, SPOOL_FOLDER_SUFFIX "/" CONTROL_FILE_NAME "\n");
-    if (end)
-        end[strlen(SPOOL_FOLDER_SUFFIX)] = 0;
-    return end ? strchr(line, '/') : NULL;
-}
-
-static const char *folder_of_variable(char *entry)
-{
-    const size_t size = strlen(SPOOL_FOLDER_VARIABLE "=");
-    return strncmp(entry, SPOOL_FOLDER_VARIABLE "=", size) == 0 ? entry + size : NULL;
+    struct recording_address address;
+    if (!proc_read(pid, "environ", text) ||
+        !address_parse(&address, proc_variable(text, SPOOL_FOLDER_VARIABLE), proc_variable(text, RECORDING_VARIABLE)))
+        return false;
+    // A process that is left from an earlier recording names the folder of a later one.
+    if (spool_folder_open(folder, address.folder) && folder->control->recording_uid != address.uid)
+        spool_folder_close(folder);
+    return folder->control != NULL;
 }
 
 static bool is_own_process(int64_t pid)
@@ -66,47 +57,37 @@ static bool is_own_process(int64_t pid)
 bool remote_open(struct remote *remote, int64_t pid)
 {
     *remote = (struct remote){0};
-    for (int poll = 0; poll < SEARCH_POLLS && !remote->control; poll++) {
+    for (int poll = 0; poll < SEARCH_POLLS; poll++) {
         if (poll)
             pause_briefly();
         if (!is_own_process(pid))
             return false;
-        remote->folder.size = 0;
-        search(pid, "maps", '\n', folder_of_mapping, &remote->folder);
-        search(pid, "environ", 0, folder_of_variable, &remote->folder);
-        struct opened_control opened =
-            remote->folder.size ? spool_folder_open(buffer_text(&remote->folder)) : (struct opened_control){0};
-        remote->control = opened.control;
-        if (opened.control && !opened.is_writable)
-            return fail("cannot write in %s. Only the user who records can control a recording.",
-                        buffer_text(&remote->folder));
+        struct buffer text = {0};
+        bool found =
+            open_by_mapping(&remote->folder, (int)pid, &text) || open_by_environment(&remote->folder, (int)pid, &text);
+        buffer_free(&text);
+        if (found)
+            return remote->folder.is_writable || fail("cannot write in the spool of process %" PRId64
+                                                      ". Only the user who records can control a recording.",
+                                                      pid);
     }
-    return remote->control ||
-           fail("process %" PRId64 " is not being recorded. Give the pid of gpuline record, or of its program.", pid);
+    return fail("process %" PRId64 " is not being recorded. Give the pid of gpuline record, or of its program.", pid);
 }
 
 void remote_close(struct remote *remote)
 {
-    spool_folder_close(remote->control);
-    buffer_free(&remote->folder);
-}
-
-static bool launcher_lives(struct remote *remote)
-{
-    struct opened_control opened = spool_folder_open(buffer_text(&remote->folder));
-    spool_folder_close(opened.control);
-    return opened.is_live;
+    spool_folder_close(&remote->folder);
 }
 
 bool remote_start(struct remote *remote, struct buffer *outcome)
 {
-    struct capture_control *capture = &remote->control->capture;
-    bool started = capture_switch(capture, true, host_clock_ticks(remote->control));
+    struct capture_control *capture = &remote->folder.control->capture;
+    bool started = capture_switch(capture, true, host_clock_ticks(remote->folder.control));
     uint32_t edges = capture_edges(capture);
     if (!started && edges % 2 == 0)
         return fail("the recording has reached its limit of %u captures. Record with a larger --max-files.",
                     capture->rules.capture_limit);
-    control_wake_launcher(remote->control);
+    control_wake_launcher(remote->folder.control);
     buffer_printf(outcome, "Capture %u %s.", (edges + 1) / 2, started ? "has started" : "was on already");
     return true;
 }
@@ -126,10 +107,10 @@ static bool is_done(const struct capture_control *capture, const struct errand *
 
 static bool await_file(struct remote *remote, const struct errand *errand, struct buffer *outcome)
 {
-    const struct capture_control *capture = &remote->control->capture;
-    control_wake_launcher(remote->control);
+    const struct capture_control *capture = &remote->folder.control->capture;
+    control_wake_launcher(remote->folder.control);
     for (int poll = 0; !is_done(capture, errand); poll++) {
-        if (!launcher_lives(remote) && !is_done(capture, errand))
+        if (!spool_folder_is_live(&remote->folder) && !is_done(capture, errand))
             return fail("gpuline record is gone, so no file was written. Its trace still has what was recorded.");
         if (poll == ANSWER_POLLS)
             return fail("gpuline record has not written the file yet. If it is stopped, let it go on.");
@@ -143,8 +124,8 @@ static bool await_file(struct remote *remote, const struct errand *errand, struc
 
 bool remote_stop(struct remote *remote, struct buffer *outcome)
 {
-    struct capture_control *capture = &remote->control->capture;
-    bool stopped = capture_switch(capture, false, host_clock_ticks(remote->control));
+    struct capture_control *capture = &remote->folder.control->capture;
+    bool stopped = capture_switch(capture, false, host_clock_ticks(remote->folder.control));
     if (stopped && !capture->rules.ring_bytes)
         return await_file(remote, &(struct errand){.captures = capture_edges(capture) / 2}, outcome);
     buffer_append_text(outcome, stopped ? "The ring has stopped, and keeps what it holds." : "No capture was on.");
@@ -153,10 +134,10 @@ bool remote_stop(struct remote *remote, struct buffer *outcome)
 
 bool remote_save(struct remote *remote, struct buffer *outcome)
 {
-    struct capture_control *capture = &remote->control->capture;
+    struct capture_control *capture = &remote->folder.control->capture;
     if (!capture_edges(capture))
         return fail("nothing has been captured yet. Start a capture first: gpuline control PID start");
-    struct errand errand = {.save_ticks = host_clock_ticks(remote->control)};
+    struct errand errand = {.save_ticks = host_clock_ticks(remote->folder.control)};
     errand.save = capture_request_save(capture, 0, errand.save_ticks);
     return errand.save ? await_file(remote, &errand, outcome)
                        : fail("too many saves are waiting. Try again in a moment.");

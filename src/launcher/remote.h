@@ -3,11 +3,10 @@
 #define LAUNCHER_REMOTE_H
 
 #include "base/buffer.h"
-#include "spool/control.h"
+#include "store/compact/spool_folder.h"
 
 struct remote {
-    struct control *control;
-    struct buffer folder;
+    struct spool_folder folder;
 };
 
 // `pid` is that of `record`, or of any process that it records. Close it whatever the result.

@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -50,7 +49,7 @@ static _Noreturn void run_witness(int channel, char *last_argument)
     _exit(0);
 }
 
-static void start_witness(struct signal_relay *relay, struct control *control, int lock_fd, char *last_argument)
+static void start_witness(struct signal_relay *relay, struct spool_folder *folder, int trace_fd, char *last_argument)
 {
     int channel[2];
     *relay = (struct signal_relay){-1, -1};
@@ -58,22 +57,22 @@ static void start_witness(struct signal_relay *relay, struct control *control, i
         return;
     *relay = (struct signal_relay){fork(), channel[0]};
     if (relay->witness == 0) {
-        // Either would keep the launcher's lock after its death.
-        munmap(control, CONTROL_SIZE);
-        close(lock_fd);
+        // These would keep the launcher's locks after its death.
+        spool_folder_close(folder);
+        close(trace_fd);
         close(channel[0]);
         run_witness(channel[1], last_argument);
     }
     close(channel[1]);
 }
 
-void signals_start(struct signal_relay *relay, struct control *control, int lock_fd, char *last_argument)
+void signals_start(struct signal_relay *relay, struct spool_folder *folder, int trace_fd, char *last_argument)
 {
     sigset_t all, before;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
-    start_witness(relay, control, lock_fd, last_argument);
-    atomic_store(&sleeper, control);
+    start_witness(relay, folder, trace_fd, last_argument);
+    atomic_store(&sleeper, folder->control);
     struct sigaction action = {.sa_sigaction = note_signal, .sa_flags = SA_SIGINFO | SA_NOCLDSTOP | SA_RESTART};
     for (size_t i = 0; i < COUNT_OF(relayed); i++)
         sigaction(relayed[i], &action, NULL);

@@ -5,7 +5,7 @@
 #ifndef LAUNCHER_SIGNALS_H
 #define LAUNCHER_SIGNALS_H
 
-#include "spool/control.h"
+#include "store/compact/spool_folder.h"
 
 #include <sys/types.h>
 
@@ -14,8 +14,8 @@ struct signal_relay {
     int channel;
 };
 
-// `last_argument` is the end of our command line. A signal wakes the launcher through `control`.
-void signals_start(struct signal_relay *relay, struct control *control, int lock_fd, char *last_argument);
+// `last_argument` is the end of our command line. A signal wakes the launcher through the control page.
+void signals_start(struct signal_relay *relay, struct spool_folder *folder, int trace_fd, char *last_argument);
 void signals_forward(struct signal_relay *relay, pid_t program);
 // Ends the witness. Signals are still caught, and ignored.
 void signals_stop_relay(struct signal_relay *relay);

@@ -3,6 +3,7 @@
 #ifndef SPOOL_CONTROL_H
 #define SPOOL_CONTROL_H
 
+#include "spool/address.h"
 #include "spool/capture.h"
 
 #include <stdatomic.h>
@@ -10,7 +11,6 @@
 #include <stdint.h>
 #include <string.h>
 
-#define SPOOL_FOLDER_VARIABLE "GPULINE_SPOOL"
 #define INJECT_LIBRARY_VARIABLE "GPULINE_INJECT"
 #define CONTROL_FILE_NAME "control"
 #define CONTROL_MAGIC UINT64_C(0x314c52544e435047) // "GPCNTRL1"
@@ -60,7 +60,8 @@ struct control {
 
     _Alignas(64) _Atomic uint64_t lost[LOSS_CAUSE_COUNT];
     _Atomic uint64_t lost_names;
-    _Atomic int32_t spool_errno; // why LOSS_NO_SPACE
+    _Atomic int32_t spool_errno;    // why LOSS_NO_SPACE
+    _Atomic uint64_t spooled_bytes; // that the files of all processes take now
 
     // A futex. The launcher sets it to 1 before it sleeps, and whoever has work for it clears it and wakes it.
     _Alignas(64) _Atomic uint32_t launcher_asleep;

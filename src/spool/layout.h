@@ -10,9 +10,13 @@
 //   free    the launcher has stored its events and pushed it on `free_chunks`, for the process to take
 // A lane's first chunk links the lanes together, so it is never freed.
 //
-// In a flight recorder, a writer that is far ahead of the launcher takes back the sealed chunk after the one that the
-// launcher is reading, by changing that one's `progress` to skip it. The launcher sets CHUNK_PASSED there before it
-// moves on, so only one of the two gets the chunk.
+// The file's chunks are a pool of a few megabytes. When that is used up, the launcher is behind, and each further chunk
+// is a backlog file of its own. The writer unmaps such a chunk once it is sealed, and the launcher deletes it once it
+// is stored. So a backlog takes no address space, and gives its disk space back.
+//
+// A flight recorder's pool has no such bound. There, a writer that is far ahead of the launcher takes back the sealed
+// chunk after the one that the launcher is reading, by changing that one's `progress` to skip it. The launcher sets
+// CHUNK_PASSED there before it moves on, so only one of the two gets the chunk.
 //
 // The process holds a shared flock on the file through its mapping. When the lock is gone, so is the writer, unless
 // the header says that this file system does not keep such a lock.
@@ -21,9 +25,13 @@
 
 #include <stdatomic.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #define SPOOL_MAGIC UINT64_C(0x314c4f4f50535047) // "GPSPOOL1"
 #define SPOOL_FILE_PREFIX "process-"             // followed by the process's id
+#define BACKLOG_FILE_PREFIX "backlog-"           // followed by the process's id, a dash and the chunk's page
+#define SPOOL_NAME_SIZE 40
+#define BACKLOG_PAGE (1U << 31) // plus a count, it stands for the page of a chunk that is a backlog file
 #define SPOOL_PAGE 4096U
 #define FIRST_CHUNK_SIZE SPOOL_PAGE
 #define CHUNK_SIZE 65536U // a larger record gets a larger chunk, which is not reused
@@ -34,11 +42,22 @@ struct spool_header {
     int64_t pid;
     uint64_t pid_namespace;
     uint64_t lock_is_kept;
-    _Atomic uint64_t size;        // bytes that are backed by storage
-    _Atomic uint64_t free_chunks; // the top of a stack, as an address in the writer's memory
-    _Atomic uint32_t dropping;    // lanes that are dropping records now
-    _Atomic uint32_t watched;     // a futex, set once the launcher is sure to learn how this process ends
+    _Atomic uint64_t size;          // bytes that are backed by storage
+    _Atomic uint64_t free_chunks;   // the top of a stack, as an address in the writer's memory
+    _Atomic uint32_t dropping;      // lanes that are dropping records now
+    _Atomic uint32_t watched;       // a futex, set once the launcher is sure to learn how this process ends
+    _Atomic uint64_t backlog_bytes; // in files that the launcher has not deleted yet
+    _Atomic uint32_t backlog_files; // ever made
 };
+
+// The name of the file that holds a page.
+static inline void spool_file_name(uint32_t process, uint32_t page, char name[SPOOL_NAME_SIZE])
+{
+    if (page & BACKLOG_PAGE)
+        snprintf(name, SPOOL_NAME_SIZE, BACKLOG_FILE_PREFIX "%u-%u", process, page - BACKLOG_PAGE);
+    else
+        snprintf(name, SPOOL_NAME_SIZE, SPOOL_FILE_PREFIX "%u", process);
+}
 
 struct chunk {
     // Low half: bytes of records. High half: the page of the next chunk, once this one is sealed.

@@ -63,52 +63,37 @@ static bool read_origin(int fd, uint64_t size, struct origin *origin)
     return found && origin->uid != VALUE_NULL;
 }
 
-static struct opened_control open_if_ours(const char *folder, int64_t uid)
+static bool open_if_ours(struct spool_folder *folder, const char *path, int64_t uid)
 {
-    struct opened_control opened = spool_folder_open(folder);
-    if (opened.control && opened.control->recording_uid != (uint64_t)uid) {
-        spool_folder_close(opened.control);
-        opened.control = NULL;
-    }
-    return opened;
+    if (spool_folder_open(folder, path) && folder->control->recording_uid != (uint64_t)uid)
+        spool_folder_close(folder);
+    return folder->control != NULL;
 }
 
-// Leaves the folder that it found in origin->spool.
-static struct opened_control find_spool(const char *path, struct origin *origin)
+static bool find_spool(struct spool_folder *folder, const char *path, const struct origin *origin)
 {
     char resolved[PATH_MAX], beside[PATH_MAX];
     const char *const traces[] = {path, realpath(path, resolved) ? resolved : path};
-    for (size_t i = 0; i < COUNT_OF(traces); i++) {
-        if (snprintf(beside, sizeof beside, "%s" SPOOL_FOLDER_SUFFIX, traces[i]) >= (int)sizeof beside)
-            continue;
-        struct opened_control opened = open_if_ours(beside, origin->uid);
-        if (opened.control) {
-            memcpy(origin->spool, beside, sizeof beside);
-            return opened;
-        }
-    }
-    return origin->spool[0] ? open_if_ours(origin->spool, origin->uid) : (struct opened_control){0};
-}
-
-static bool launcher_lives(const char *folder)
-{
-    struct opened_control opened = spool_folder_open(folder);
-    spool_folder_close(opened.control);
-    return opened.is_live;
+    for (size_t i = 0; i < COUNT_OF(traces); i++)
+        if (snprintf(beside, sizeof beside, "%s" SPOOL_FOLDER_SUFFIX, traces[i]) < (int)sizeof beside &&
+            open_if_ours(folder, beside, origin->uid))
+            return true;
+    return origin->spool[0] && open_if_ours(folder, origin->spool, origin->uid);
 }
 
 // Returns whether the launcher still lives: one that was just killed holds its lock for a moment longer.
-static bool ask_for_flush(struct control *control, const char *folder)
+static bool ask_for_flush(const struct spool_folder *folder)
 {
+    struct control *control = folder->control;
     uint32_t wanted = atomic_fetch_add(&control->flushes_wanted, 1) + 1;
     control_wake_launcher(control);
-    for (int round = 0; round < FLUSH_WAIT_ROUNDS && launcher_lives(folder); round++) {
+    for (int round = 0; round < FLUSH_WAIT_ROUNDS && spool_folder_is_live(folder); round++) {
         uint32_t done = atomic_load(&control->flushes_done);
         if ((int32_t)(done - wanted) >= 0)
             break;
         futex_wait(&control->flushes_done, done, FLUSH_ROUND_NS);
     }
-    return launcher_lives(folder);
+    return spool_folder_is_live(folder);
 }
 
 // A ring's trace holds no events, so the tail takes its place.
@@ -125,12 +110,12 @@ static bool write_ring(struct compactor *compactor, struct recovery *recovery)
 }
 
 // `is_late` says whether to give up if a live ring has moved on, and then whether it had.
-static bool write_tail(int fd, const char *path, const char *folder, struct opened_control opened,
+static bool write_tail(int fd, const char *path, const struct spool_folder *folder, bool is_live,
                        struct recovery *recovery, bool *is_late)
 {
     int tail_fd = file_open_scratch();
     struct store_writer *writer = tail_fd < 0 ? NULL : store_writer_open(tail_fd, "a scratch file", STORE_FAST);
-    struct compactor *compactor = writer ? compactor_new(folder, opened.control, writer, NULL) : NULL;
+    struct compactor *compactor = writer ? compactor_new(folder, writer, NULL) : NULL;
     uint64_t saved_size = 0;
     enum resumption resumption = compactor ? compactor_resume(compactor, fd, &saved_size) : NOT_RESUMED;
     *is_late = *is_late && resumption == RESUMED_LATE;
@@ -138,8 +123,8 @@ static bool write_tail(int fd, const char *path, const char *folder, struct open
     bool ok = compactor && measure(fd, path, &recovery->size);
     if (ok && resumption != NOT_RESUMED && !*is_late && saved_size <= recovery->size &&
         !is_finished(fd, recovery->size)) {
-        compactor_close(compactor, opened.is_live ? ENDING_STILL_RUNNING : ENDING_INTERRUPTED);
-        bool is_ring = opened.control->capture.rules.ring_bytes != 0;
+        compactor_close(compactor, is_live ? ENDING_STILL_RUNNING : ENDING_INTERRUPTED);
+        bool is_ring = folder->control->capture.rules.ring_bytes != 0;
         ok = (is_ring ? write_ring(compactor, recovery) : compactor_write_end(compactor)) ||
              fail("%s. Set TMPDIR to a folder with room.", error_message());
         if (ok && !is_ring)
@@ -169,16 +154,15 @@ bool recovery_prepare(int fd, const char *path, struct recovery *recovery)
         return false;
     if (is_finished(fd, recovery->size) || !read_origin(fd, recovery->size, &origin))
         return true;
-    struct opened_control opened = find_spool(path, &origin);
-    if (!opened.control)
+    struct spool_folder folder;
+    if (!find_spool(&folder, path, &origin))
         return measure(fd, path, &recovery->size); // it may have been finished meanwhile
-    if (opened.is_live && opened.is_writable)
-        opened.is_live = ask_for_flush(opened.control, origin.spool);
+    bool is_live = spool_folder_is_live(&folder) && (!folder.is_writable || ask_for_flush(&folder));
     bool ok = true, is_late = true;
     for (int attempt = 1; ok && is_late; attempt++) {
-        is_late = opened.is_live && attempt < RING_ATTEMPTS;
-        ok = write_tail(fd, path, origin.spool, opened, recovery, &is_late);
+        is_late = is_live && attempt < RING_ATTEMPTS;
+        ok = write_tail(fd, path, &folder, is_live, recovery, &is_late);
     }
-    spool_folder_close(opened.control);
+    spool_folder_close(&folder);
     return ok;
 }

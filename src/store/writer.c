@@ -44,7 +44,7 @@ static bool reserve_up_to(struct store_writer *writer, uint64_t end)
 }
 
 // Checks the file size limit by hand, since running into it raises a signal.
-static bool has_room(struct store_writer *writer, uint64_t size)
+bool store_writer_has_room(struct store_writer *writer, uint64_t size)
 {
     uint64_t end = writer->size + size + writer->spare;
     struct rlimit limit;
@@ -61,7 +61,7 @@ static bool has_room(struct store_writer *writer, uint64_t size)
 static bool append(struct store_writer *writer, const void *data, size_t size)
 {
     // Whatever part of a failed write arrives is overwritten by the next block, or cut off at the end.
-    if (!has_room(writer, size) || !file_write_at(writer->fd, data, size, writer->size))
+    if (!store_writer_has_room(writer, size) || !file_write_at(writer->fd, data, size, writer->size))
         return fail("cannot write %s: %s", writer->name, strerror(errno));
     writer->size += size;
     return true;

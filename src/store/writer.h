@@ -34,6 +34,8 @@ bool store_write_end(struct store_writer *writer);
 
 // From now on a write fails unless this many bytes more would fit too, so that a full disk can still be reported.
 void store_writer_keep_spare(struct store_writer *writer, uint64_t bytes);
+// Whether a write of this size would succeed now.
+bool store_writer_has_room(struct store_writer *writer, uint64_t size);
 uint64_t store_writer_size(const struct store_writer *writer);
 int store_writer_fd(const struct store_writer *writer);
 void store_writer_free(struct store_writer *writer);

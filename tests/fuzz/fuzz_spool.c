@@ -62,16 +62,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     exercise_require(mkdtemp(folder) != NULL, "making a folder");
     write_spool(folder, (struct bytes){data, size});
 
+    const struct spool_folder opened = {&control, open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), .lock_fd = -1};
     int fd = exercise_file(bytes_of(""));
     struct store_writer *writer = store_writer_open(fd, "the trace", STORE_FAST);
-    struct compactor *compactor = writer ? compactor_new(folder, &control, writer, NULL) : NULL;
+    struct compactor *compactor = writer ? compactor_new(&opened, writer, NULL) : NULL;
     exercise_require(compactor != NULL, "opening the compactor");
     compactor_drain(compactor);
     compactor_close(compactor, ENDING_INTERRUPTED);
     exercise_require(compactor_write_end(compactor), "ending the trace");
     compactor_free(compactor);
     store_writer_free(writer);
-    spool_folder_remove(folder);
+    close(opened.fd);
+    spool_folder_delete_at(folder);
     exercise_trace(fd, size % 8 == 7);
     return 0;
 }

@@ -218,8 +218,8 @@ static const struct scenario plain[] = {
 int main(int argc, char **argv)
 {
     own_path = argv[0];
-    const struct scenario *const lists[] = {plain, endings, families};
-    for (size_t i = 0; argc > 1 && i < 3; i++)
+    const struct scenario *const lists[] = {plain, endings, families, hardships};
+    for (size_t i = 0; argc > 1 && i < sizeof lists / sizeof lists[0]; i++)
         for (const struct scenario *scenario = lists[i]; scenario->name; scenario++)
             if (strcmp(scenario->name, argv[1]) == 0)
                 return scenario->run(argc > 2 ? strtol(argv[2], NULL, 10) : 1);

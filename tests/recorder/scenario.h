@@ -9,7 +9,7 @@ struct scenario {
     int (*run)(long number);
 };
 
-extern const struct scenario endings[], families[];
+extern const struct scenario endings[], families[], hardships[];
 extern char *own_path;
 
 void record_ranges(const char *name, long count);

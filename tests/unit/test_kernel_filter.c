@@ -1,9 +1,11 @@
 #include "store/compact/kernel_filter.h"
 #include "store/compact/spool_folder.h"
 
+#include <fcntl.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #undef fail
 #include <cmocka.h>
@@ -12,9 +14,12 @@ static bool keeps(const char *pattern, const char *module, const char *name)
 {
     char folder[] = "filter-XXXXXX";
     assert_non_null(mkdtemp(folder));
-    assert_true(kernel_filter_store(folder, (struct bytes){(const uint8_t *)pattern, strlen(pattern) + 1}));
-    struct kernel_filter *filter = kernel_filter_load(folder);
-    assert_true(spool_folder_remove(folder));
+    int fd = open(folder, O_RDONLY | O_DIRECTORY);
+    assert_true(kernel_filter_store(fd, (struct bytes){(const uint8_t *)pattern, strlen(pattern) + 1}));
+    struct kernel_filter *filter = kernel_filter_load(fd);
+    close(fd);
+    spool_folder_delete_at(folder);
+    assert_int_not_equal(access(folder, F_OK), 0);
     assert_true(kernel_filter_learn(filter, &(struct definition_header){DEFINE_STRING, 7, 0}, bytes_of(name)));
     assert_true(kernel_filter_learn(filter, &(struct definition_header){DEFINE_STRING, 3, 0}, bytes_of(module)));
     bool kept = kernel_filter_keeps(filter, 7, module ? 3 : 0);

@@ -1,18 +1,16 @@
 #include "inject/core/capture.h"
 
 #include "spool/futex.h"
+#include "spool/notice.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 struct control *recorder_control;
 struct process_state *recorder_process;
-char recorder_folder[PATH_MAX];
+struct recording_address recorder_address;
 bool recorder_uses_cpu_counter;
 
 enum {
@@ -60,33 +58,49 @@ static void wipe_after_fork(void)
     writer_forget_after_fork();
 }
 
-static struct control *map_control(const char *folder)
+void process_report_no_spool(int error)
 {
-    char path[PATH_MAX];
-    if (snprintf(path, sizeof path, "%s/" CONTROL_FILE_NAME, folder) >= (int)sizeof path - 32)
-        return NULL;
-    int fd = open(path, O_RDWR | O_CLOEXEC);
+    notice_post(&recorder_address, &(struct notice){.api = API_COUNT, .cause = ABSENCE_NO_SPOOL, .error = error});
+}
+
+// NULL with errno set.
+static struct control *map_control(void)
+{
+    int fd = address_open(&recorder_address, CONTROL_FILE_NAME, O_RDWR);
     if (fd < 0)
         return NULL;
     struct control *control = MAP_FAILED;
-    if (lseek(fd, 0, SEEK_END) >= CONTROL_SIZE)
+    int cause = ENODATA;
+    if (lseek(fd, 0, SEEK_END) >= CONTROL_SIZE) {
         control = mmap(NULL, CONTROL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        cause = control == MAP_FAILED ? errno : cause;
+    }
     close(fd);
-    if (control == MAP_FAILED)
-        return NULL;
-    if (control->magic == CONTROL_MAGIC)
+    if (control != MAP_FAILED && control->magic == CONTROL_MAGIC)
         return control;
-    munmap(control, CONTROL_SIZE);
+    if (control != MAP_FAILED)
+        munmap(control, CONTROL_SIZE);
+    errno = cause;
     return NULL;
+}
+
+// One notice says it all, so the witness need not add its own.
+static void give_up(int error)
+{
+    process_report_no_spool(error);
+    for (enum gpu_api api = 0; api < API_COUNT; api++)
+        recorder_covers(api);
 }
 
 static void attach_once(void)
 {
-    const char *folder = secure_getenv(SPOOL_FOLDER_VARIABLE);
-    struct control *control = folder ? map_control(folder) : NULL;
-    if (!control)
+    if (!address_from_environment(&recorder_address))
         return;
-    memcpy(recorder_folder, folder, strlen(folder) + 1);
+    struct control *control = map_control();
+    if (!control) {
+        give_up(errno);
+        return;
+    }
     recorder_uses_cpu_counter = control->ticks_are_cpu_counter;
     recorder_process = process_map_wiped(sizeof *recorder_process);
     if (recorder_process && intern_init() && gate_init() && writer_init() &&
@@ -95,8 +109,7 @@ static void attach_once(void)
         recorder_control = control;
         system_time_init();
     } else {
-        atomic_store(&control->spool_errno, ENOMEM);
-        atomic_fetch_add(&control->lost[LOSS_NO_SPACE], 1);
+        give_up(ENOMEM);
     }
 }
 

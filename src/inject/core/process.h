@@ -13,6 +13,9 @@
 // Stands for a name that there was no room to define. Readers show it as lost.
 #define STRING_LOST UINT32_MAX
 
+// How long a writer with no room waits before it asks the file system again: about a millisecond or less.
+#define RETRY_TICKS (1U << 20)
+
 #define WATCHED_ASYNC_MAX 64
 
 // An open range whose name is watched.
@@ -32,7 +35,10 @@ struct process_state {
     char *room; // mapped, and not yet part of a chunk
     size_t room_size;
     uint64_t bytes_sealed;
-    bool backlogged; // the spool is large and still growing
+    size_t lanes, pooled_chunks;
+    bool backlogged; // a ring's pool is large and still growing
+    bool has_sent_notice;
+    uint64_t retry_ticks; // for the spool itself, and for definitions
     bool defined;
     struct chunk *last_lane;
 
@@ -58,7 +64,7 @@ struct process_state {
 };
 
 extern struct process_state *recorder_process;
-extern char recorder_folder[];
+extern struct recording_address recorder_address;
 
 // What the cold path must put back as it found it.
 struct cold_section {
@@ -71,6 +77,9 @@ void process_lock(struct cold_section *section);
 void process_unlock(const struct cold_section *section);
 // Zeroed memory that a forked child sees as zeros again; NULL on failure.
 void *process_map_wiped(size_t size);
+
+// Tells the launcher that this process cannot use the spool, and why.
+void process_report_no_spool(int error);
 
 // The rest need the lock.
 

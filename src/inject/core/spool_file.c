@@ -2,11 +2,11 @@
 // No descriptor is kept: a program may close ours and reuse the number, and we would then write into its file.
 #include "inject/core/process.h"
 #include "spool/futex.h"
+#include "spool/room.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -17,9 +17,14 @@
 #define MADV_POPULATE_WRITE 23
 #endif
 
-#define EXTENT_MAX (4U << 20)
-// Past this size the launcher is behind, and full chunks should not count as the program's memory.
-#define BACKLOG_SIZE (16U << 20)
+#define EXTENT_MAX (1U << 20)
+// Two for each lane, so that one is written while the other is read, and this many more.
+#define SPARE_CHUNKS 128
+#define BACKLOG_CHUNK_SIZE (1U << 20)
+// Past this size a ring's full chunks should not count as the program's memory.
+#define RESIDENT_SIZE (16U << 20)
+// A ring's pool takes at most one part in so many of a limited address space.
+#define ADDRESS_SHARE 8
 // While a save waits, a flight recorder's writer gives the launcher this much more time to catch up.
 #define SAVE_BACKLOG_SIZE (256U << 20)
 #define WATCH_WAIT_NS (20 * NS_PER_MS)
@@ -29,44 +34,61 @@ static size_t round_up(size_t size, size_t unit)
     return (size + unit - 1) / unit * unit;
 }
 
-static int open_by_path(int flags)
+static int open_page(uint32_t page, int flags)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%.*s/" SPOOL_FILE_PREFIX "%u", PATH_MAX - 32, recorder_folder, recorder_process_id());
-    return open(path, O_RDWR | O_CLOEXEC | flags, 0600);
+    char name[SPOOL_NAME_SIZE];
+    spool_file_name(recorder_process_id(), page, name);
+    return address_open(&recorder_address, name, O_RDWR | flags);
+}
+
+static uint64_t limit_of(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : UINT64_MAX;
 }
 
 // Touching a mapped page that has no storage behind it raises SIGBUS, and passing the size limit raises SIGXFSZ.
-static bool reserve(int fd, uint64_t offset, size_t size)
+static bool reserve(int fd, uint64_t offset, size_t size, enum disk_share share)
 {
-    struct rlimit limit;
-    if (offset + size > recorder_control->spool_limit ||
-        (getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + size > limit.rlim_cur)) {
+    const struct spool_header *spool = recorder_process->spool;
+    uint64_t held = spool ? atomic_load(&spool->size) + atomic_load(&spool->backlog_bytes) : 0;
+    if (held + size > recorder_control->spool_limit || offset + size > limit_of(RLIMIT_FSIZE))
         errno = EFBIG;
-        return false;
-    }
-    do
-        errno = posix_fallocate(fd, (off_t)offset, (off_t)size);
-    while (errno == EINTR);
+    else if (!room_allows(recorder_control, fd, size, share))
+        errno = ENOSPC;
+    else
+        do
+            errno = posix_fallocate(fd, (off_t)offset, (off_t)size);
+        while (errno == EINTR);
     return errno == 0;
 }
 
-// Maps at least `least` more bytes of the file. Returns the file's new size, or 0.
-static uint64_t add_extent(int fd, uint64_t offset, size_t least)
+// NULL with errno set.
+static void *map_new_part(int fd, uint64_t offset, size_t size, enum disk_share share)
 {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    least = round_up(least, page);
-    size_t size = offset < EXTENT_MAX ? offset / CHUNK_SIZE * CHUNK_SIZE : EXTENT_MAX;
-    if (size <= least || !reserve(fd, offset, size)) {
-        size = least;
-        if (!reserve(fd, offset, size))
-            return 0;
-    }
-    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
+    void *memory = reserve(fd, offset, size, share)
+                       ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset)
+                       : MAP_FAILED;
     if (memory == MAP_FAILED)
-        return 0;
+        return NULL;
+    atomic_fetch_add(&recorder_control->spooled_bytes, size);
     // A child that kept the mapping would keep our flock too, and make us look alive.
     madvise(memory, size, MADV_DONTFORK);
+    return memory;
+}
+
+// Maps at least `least` more bytes of the file. Returns the file's new size, or 0.
+static uint64_t add_extent(int fd, uint64_t offset, size_t least, enum disk_share share)
+{
+    least = round_up(least, (size_t)sysconf(_SC_PAGESIZE));
+    size_t size = offset < EXTENT_MAX ? offset / CHUNK_SIZE * CHUNK_SIZE : EXTENT_MAX;
+    char *memory = size > least ? map_new_part(fd, offset, size, SHARE_SPARE) : NULL;
+    if (!memory) {
+        size = least;
+        memory = map_new_part(fd, offset, size, share);
+    }
+    if (!memory)
+        return 0;
     recorder_process->room = memory;
     recorder_process->room_size = size;
     return offset + size;
@@ -74,9 +96,15 @@ static uint64_t add_extent(int fd, uint64_t offset, size_t least)
 
 static bool note_failure(int fd)
 {
-    atomic_store(&recorder_control->spool_errno, errno);
+    int cause = errno;
+    atomic_store(&recorder_control->spool_errno, cause);
     if (fd >= 0)
         close(fd);
+    // A count of lost records does not say whose they were.
+    if ((cause == EACCES || cause == ENOENT) && !recorder_process->has_sent_notice) {
+        recorder_process->has_sent_notice = true;
+        process_report_no_spool(cause);
+    }
     return false;
 }
 
@@ -96,15 +124,15 @@ static void wait_until_watched(struct spool_header *spool)
     futex_wait(&spool->watched, 0, WATCH_WAIT_NS);
 }
 
-static bool is_on_overlay(void)
+static bool is_on_overlay(int fd)
 {
     struct statfs status;
-    return statfs(recorder_folder, &status) == 0 && status.f_type == OVERLAYFS_SUPER_MAGIC;
+    return fstatfs(fd, &status) == 0 && status.f_type == OVERLAYFS_SUPER_MAGIC;
 }
 
 static bool mapping_keeps_lock(void)
 {
-    int fd = open_by_path(0);
+    int fd = open_page(0, 0);
     if (fd < 0)
         return false;
     bool is_kept = flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
@@ -112,23 +140,35 @@ static bool mapping_keeps_lock(void)
     return is_kept;
 }
 
-bool spool_open(void)
+// Each name that cannot be defined is tried again at its next use, and must not cost system calls every time.
+static bool may_ask_for_room(void)
 {
-    if (recorder_process->spool)
-        return true;
-    int fd = open_by_path(O_CREAT);
+    return recorder_ticks() >= recorder_process->retry_ticks;
+}
+
+static bool note_answer(bool has_room)
+{
+    if (!has_room)
+        recorder_process->retry_ticks = recorder_ticks() + RETRY_TICKS;
+    return has_room;
+}
+
+static bool create_spool(void)
+{
+    int fd = open_page(0, O_CREAT);
     if (fd < 0 || flock(fd, LOCK_SH) != 0)
         return note_failure(fd);
-    uint64_t size = add_extent(fd, 0, SPOOL_PAGE + 3 * FIRST_CHUNK_SIZE);
+    uint64_t size = add_extent(fd, 0, SPOOL_PAGE + 3 * FIRST_CHUNK_SIZE, SHARE_NEEDED);
     if (!size)
         return note_failure(fd);
+    bool may_keep_lock = !is_on_overlay(fd);
     close(fd);
 
     struct spool_header *spool = recorder_process->spool = take_room(SPOOL_PAGE);
     struct stat pid_namespace;
     spool->pid = getpid();
     // A fork in another thread just now would hold the lock too, for a while, and prove nothing.
-    spool->lock_is_kept = !is_on_overlay() && mapping_keeps_lock();
+    spool->lock_is_kept = may_keep_lock && mapping_keeps_lock();
     spool->pid_namespace = stat("/proc/self/ns/pid", &pid_namespace) == 0 ? pid_namespace.st_ino : 0;
     atomic_store(&spool->size, size);
     spool_make_room(&recorder_process->definitions, 0); // the first lane; the extent has room for it
@@ -137,12 +177,27 @@ bool spool_open(void)
     return true;
 }
 
-static struct chunk *new_chunk(size_t size)
+bool spool_open(void)
+{
+    return recorder_process->spool || (may_ask_for_room() && note_answer(create_spool()));
+}
+
+static struct chunk *start_chunk(struct chunk *chunk, uint32_t page, size_t size)
+{
+    // One call costs far less than a fault per page. Kernels before 5.14 refuse it, and fault.
+    madvise(chunk, size, MADV_POPULATE_WRITE);
+    chunk->address = (uintptr_t)chunk;
+    chunk->page = page;
+    chunk->size = (uint32_t)size;
+    return chunk;
+}
+
+static struct chunk *new_pooled_chunk(size_t size, enum disk_share share)
 {
     struct spool_header *spool = recorder_process->spool;
     if (recorder_process->room_size < size) {
-        int fd = open_by_path(0);
-        uint64_t grown = fd < 0 ? 0 : add_extent(fd, atomic_load(&spool->size), size);
+        int fd = open_page(0, 0);
+        uint64_t grown = fd < 0 ? 0 : add_extent(fd, atomic_load(&spool->size), size, share);
         if (!grown) {
             note_failure(fd);
             return NULL;
@@ -151,14 +206,52 @@ static struct chunk *new_chunk(size_t size)
         atomic_store(&spool->size, grown);
     }
     uint64_t offset = atomic_load(&spool->size) - recorder_process->room_size;
-    struct chunk *chunk = take_room(size);
-    // One call costs far less than a fault per page. Kernels before 5.14 refuse it, and fault.
-    madvise(chunk, size, MADV_POPULATE_WRITE);
-    chunk->address = (uintptr_t)chunk;
-    chunk->page = (uint32_t)(offset / SPOOL_PAGE);
-    chunk->size = (uint32_t)size;
-    recorder_process->backlogged = offset > BACKLOG_SIZE;
-    return chunk;
+    recorder_process->backlogged = recorder_control->capture.rules.ring_bytes && offset > RESIDENT_SIZE;
+    recorder_process->pooled_chunks += size == CHUNK_SIZE;
+    return start_chunk(take_room(size), (uint32_t)(offset / SPOOL_PAGE), size);
+}
+
+// On a small disk, a smaller file may still fit.
+static struct chunk *new_backlog_chunk(size_t least)
+{
+    struct spool_header *spool = recorder_process->spool;
+    uint32_t page = BACKLOG_PAGE | atomic_load(&spool->backlog_files);
+    size_t size = BACKLOG_CHUNK_SIZE;
+    int fd = open_page(page, O_CREAT);
+    struct chunk *chunk = fd >= 0 && size > least ? map_new_part(fd, 0, size, SHARE_BACKLOG) : NULL;
+    if (fd >= 0 && !chunk) {
+        size = least > CHUNK_SIZE ? least : CHUNK_SIZE;
+        chunk = map_new_part(fd, 0, size, SHARE_BACKLOG);
+    }
+    if (!chunk) {
+        note_failure(fd);
+        return NULL;
+    }
+    close(fd);
+    atomic_fetch_add(&spool->backlog_bytes, size);
+    atomic_fetch_add(&spool->backlog_files, 1);
+    return start_chunk(chunk, page, size);
+}
+
+// A ring's writer follows its unread chunks, so they all stay mapped.
+static struct chunk *new_ring_chunk(size_t size)
+{
+    if (atomic_load(&recorder_process->spool->size) + size <= limit_of(RLIMIT_AS) / ADDRESS_SHARE)
+        return new_pooled_chunk(size, SHARE_BACKLOG);
+    atomic_store(&recorder_control->spool_errno, ENOMEM);
+    return NULL;
+}
+
+static struct chunk *new_chunk(const struct writer *writer, size_t size)
+{
+    size_t pooled = recorder_process->pooled_chunks, needed = 2 * recorder_process->lanes;
+    if (size == CHUNK_SIZE && pooled < needed)
+        return new_pooled_chunk(size, SHARE_NEEDED);
+    if (recorder_control->capture.rules.ring_bytes && writer != &recorder_process->definitions)
+        return new_ring_chunk(size);
+    struct chunk *chunk =
+        size == CHUNK_SIZE && pooled < needed + SPARE_CHUNKS ? new_pooled_chunk(size, SHARE_SPARE) : NULL;
+    return chunk ? chunk : new_backlog_chunk(size);
 }
 
 // Only the holder of the lock pops, so the top cannot leave the stack and return between the load and the swap.
@@ -203,11 +296,13 @@ static struct chunk *take_back_unread(struct writer *writer)
 static struct chunk *take_chunk(struct writer *writer, size_t words)
 {
     size_t needed = round_up(sizeof(struct chunk) + words * sizeof(uint64_t), SPOOL_PAGE);
-    if (!writer->chunk || needed > CHUNK_SIZE)
-        return new_chunk(needed);
+    if (!writer->chunk)
+        return new_pooled_chunk(needed, SHARE_NEEDED);
+    if (needed > CHUNK_SIZE)
+        return new_chunk(writer, needed);
     struct chunk *chunk = pop_free_chunk();
     chunk = chunk ? chunk : take_back_unread(writer);
-    return chunk ? chunk : new_chunk(CHUNK_SIZE);
+    return chunk ? chunk : new_chunk(writer, CHUNK_SIZE);
 }
 
 static size_t chunk_capacity(const struct chunk *chunk)
@@ -222,16 +317,20 @@ static void link_chunk(struct writer *writer, struct chunk *next)
         if (recorder_process->last_lane)
             atomic_store_explicit(&recorder_process->last_lane->next_lane, next->page, memory_order_release);
         recorder_process->last_lane = writer->first_chunk = next;
+        recorder_process->lanes++;
         return;
     }
     size_t size = writer->chunk->size;
+    bool is_backlog = writer->chunk->page & BACKLOG_PAGE;
     if (writer != &recorder_process->definitions)
         recorder_process->bytes_sealed += size;
     writer->chunk->sealed_at = recorder_process->bytes_sealed;
     writer->chunk->next = next;
     atomic_store_explicit(&writer->chunk->progress,
                           record_pair((uint32_t)(writer->used * sizeof(uint64_t)), next->page), memory_order_release);
-    if (recorder_process->backlogged)
+    if (is_backlog)
+        munmap(writer->chunk, size);
+    else if (recorder_process->backlogged)
         madvise(writer->chunk, size, MADV_DONTNEED);
     control_wake_launcher(recorder_control);
 }
@@ -239,9 +338,13 @@ static void link_chunk(struct writer *writer, struct chunk *next)
 bool spool_make_room(struct writer *writer, size_t words)
 {
     if (!writer->chunk || writer->used + words > chunk_capacity(writer->chunk)) {
+        // The other lanes keep their own time, since each must record where its gap is.
+        bool is_shared = writer == &recorder_process->definitions && writer->chunk;
+        if (is_shared && !may_ask_for_room())
+            return false;
         struct chunk *next = take_chunk(writer, words);
         if (!next)
-            return false;
+            return is_shared && note_answer(false);
         next->number = writer->chunk ? writer->chunk->number + 1 : 0;
         next->opened_ticks = recorder_ticks();
         next->next = NULL;

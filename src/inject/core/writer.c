@@ -8,8 +8,6 @@
 #define WRITER_SLAB_SIZE 65536
 #define THREAD_WORDS 2
 #define GAP_WORDS 4
-// How long a writer with no room waits before it asks the file system again: about a millisecond or less.
-#define RETRY_TICKS (1U << 20)
 
 static struct writer no_writer;
 static pthread_key_t exit_key;

@@ -3,6 +3,7 @@
 #include "inject/core/process.h"
 #include "inject/counters/collection.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
@@ -90,11 +91,9 @@ static bool parse(struct bytes file)
 
 static void load(void)
 {
-    char path[PATH_MAX + sizeof COUNTER_PLAN_FILE_NAME];
-    snprintf(path, sizeof path, "%s/" COUNTER_PLAN_FILE_NAME, recorder_folder);
-    if (access(path, F_OK) != 0)
+    int fd = address_open(&recorder_address, COUNTER_PLAN_FILE_NAME, O_RDONLY);
+    if (fd < 0 && errno == ENOENT)
         return;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
     off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
     void *file = size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
     if (file != MAP_FAILED) {

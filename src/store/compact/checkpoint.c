@@ -1,11 +1,11 @@
 // Saves and restores the compactor's state. Two files are written in turn, so that one is whole if we die in the other.
 #include "base/file.h"
+#include "store/compact/spool_folder.h"
 #include "store/compact/state.h"
 #include "store/format.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #define SLOTS 2
@@ -18,11 +18,19 @@ struct checkpoint_header {
     struct compactor_totals totals;
 };
 
+static const char *const slot_names[SLOTS] = {CHECKPOINT_FILE_PREFIX "0", CHECKPOINT_FILE_PREFIX "1"};
+
 static int open_slot(const struct compactor *compactor, uint64_t number, int flags)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/checkpoint-%d", compactor->folder, (int)(number % SLOTS));
-    return open(path, flags | O_CLOEXEC, 0600);
+    return openat(compactor->folder_fd, slot_names[number % SLOTS], flags | O_CLOEXEC, 0600);
+}
+
+bool checkpoint_delete_all(struct compactor *compactor)
+{
+    bool deleted = true;
+    for (size_t slot = 0; slot < SLOTS; slot++)
+        deleted &= unlinkat(compactor->folder_fd, slot_names[slot], 0) == 0 || errno == ENOENT;
+    return deleted;
 }
 
 static void save_list(struct buffer *out, const void *items, size_t count, size_t item_size)
@@ -96,11 +104,6 @@ static bool read_count(struct bytes *rest, size_t item_size, size_t *count)
     return fits;
 }
 
-static bool is_believable(const struct open_span *span)
-{
-    return span->start_ns == VALUE_NULL || (span->start_ns >= 0 && span->start_ns <= TIME_LIMIT);
-}
-
 static bool restore_lane(struct bytes *rest, struct lane *lane)
 {
     uint64_t broken;
@@ -110,7 +113,7 @@ static bool restore_lane(struct bytes *rest, struct lane *lane)
         return false;
     lane->broken = broken;
     for (struct open_span span; count--;)
-        if (!bytes_read(rest, &span, sizeof span) || !is_believable(&span) || !array_push(&lane->open, span))
+        if (!bytes_read(rest, &span, sizeof span) || !span_is_believable(&span) || !array_push(&lane->open, span))
             return false;
     return true;
 }
@@ -120,14 +123,14 @@ static bool restore_process(struct compactor *compactor, struct bytes *rest)
     uint64_t id, ended;
     size_t count;
     if (!bytes_read_varint(rest, &id) || !bytes_read_varint(rest, &ended) ||
-        !array_push(&compactor->processes, (struct spooled_process){.id = (uint32_t)id, .ended = ended, .fd = -1}) ||
-        !read_count(rest, sizeof(struct async_half), &count))
+        !compactor_add_process(compactor, (uint32_t)id) || !read_count(rest, sizeof(struct async_half), &count))
         return false;
     struct spooled_process *process = &compactor->processes.items[compactor->processes.count - 1];
+    process->ended = ended;
     for (struct async_half half; count--;) {
-        if (!bytes_read(rest, &half, sizeof half) || !is_believable(&half.span) || half.span.start_ns == VALUE_NULL)
+        if (!bytes_read(rest, &half, sizeof half) || !async_half_is_believable(&half))
             return false;
-        spans_add_async(compactor, process, &half);
+        async_add(compactor, process, &half);
     }
     if (!read_count(rest, sizeof(struct lane_position), &count) || !array_reserve(&process->lanes, count))
         return false;
@@ -145,6 +148,7 @@ static bool restore(struct compactor *compactor, struct bytes rest, uint64_t *tr
         return false;
     *trace_size = header.trace_size;
     compactor->totals = header.totals;
+    compactor->checkpoint_number = header.number;
     for (struct device_clock clock; count--;)
         if (!bytes_read(&rest, &clock, sizeof clock) || !array_push(&compactor->device_clocks, clock))
             return false;

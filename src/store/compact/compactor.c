@@ -1,10 +1,10 @@
+#include "base/proc.h"
 #include "spool/futex.h"
+#include "store/compact/notices.h"
 #include "store/compact/state.h"
 #include "store/define.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-#include <stdio.h>
+#include <errno.h>
 
 // A lane's share of one round, so that a busy thread cannot starve the others or put off a checkpoint.
 #define CHUNKS_PER_ROUND 16
@@ -13,19 +13,17 @@
 // Fewer would make blocks too small to compress well.
 #define CHUNKS_WORTH_FREEING 6
 
-struct compactor *compactor_new(const char *folder, struct control *control, struct store_writer *writer,
+struct compactor *compactor_new(const struct spool_folder *folder, struct store_writer *writer,
                                 const struct compactor_hooks *hooks)
 {
     struct compactor *compactor = calloc(1, sizeof *compactor);
-    char *copy = strdup(folder);
-    if (!compactor || !copy) {
-        free(compactor);
-        free(copy);
+    if (!compactor) {
         (void)fail_out_of_memory();
         return NULL;
     }
-    compactor->folder = copy;
-    compactor->control = control;
+    struct control *control = compactor->control = folder->control;
+    compactor->folder_fd = folder->fd;
+    compactor->pid_namespace = proc_namespace(proc_own_pid(), "ns/pid");
     compactor->writer = writer;
     compactor->owns_spool = hooks != NULL;
     if (hooks)
@@ -34,68 +32,58 @@ struct compactor *compactor_new(const char *folder, struct control *control, str
     for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
         compactor->host_events[kind].kind = compactor->device_events[kind].kind = (enum event_kind)kind;
     host_clock_load(&compactor->clock, control);
-    if (!control->capture.rules.filters_kernels || (compactor->kernel_filter = kernel_filter_load(folder)))
+    if (!control->capture.rules.filters_kernels || (compactor->kernel_filter = kernel_filter_load(folder->fd)))
         return compactor;
     compactor_free(compactor);
     return NULL;
 }
 
-static void spool_path(const struct compactor *compactor, uint32_t process, char path[PATH_MAX])
+bool compactor_add_process(struct compactor *compactor, uint32_t id)
 {
-    snprintf(path, PATH_MAX, "%s/" SPOOL_FILE_PREFIX "%u", compactor->folder, process);
+    if (map_find(&compactor->process_ids, id, 0))
+        return false;
+    bool added = array_reserve(&compactor->processes, compactor->processes.count + 1) &&
+                 map_slot(&compactor->process_ids, id, 0);
+    if (added)
+        compactor->processes.items[compactor->processes.count++] = (struct spooled_process){.id = id};
+    compactor->out_of_memory |= !added;
+    return added;
 }
 
-static struct spooled_process *find_process(struct compactor *compactor, uint32_t id)
+static void greet(struct compactor *compactor, struct spooled_process *process)
 {
-    for (size_t i = 0; i < compactor->processes.count; i++)
-        if (compactor->processes.items[i].id == id)
-            return &compactor->processes.items[i];
-    return NULL;
-}
-
-static void greet(struct compactor *compactor, const struct spooled_process *process)
-{
-    struct spool_header *header = (struct spool_header *)process->memory;
-    compactor->hooks.process_found(compactor->hooks.context, process->id, liveness_own_pid(process));
+    compactor->hooks.process_found(compactor->hooks.context, process->id, liveness_own_pid(compactor, process));
+    struct spool_header *header = (struct spool_header *)process->pool.memory;
     atomic_store(&header->watched, 1);
     futex_wake(&header->watched);
 }
 
-static void open_spool(struct compactor *compactor, uint32_t id)
+// A file that is not a spool yet, or that we cannot map just now, is tried again.
+static void find_spools(struct compactor *compactor)
 {
-    struct spooled_process *process = find_process(compactor, id);
-    if (!process) {
-        if (!array_push(&compactor->processes, (struct spooled_process){.id = id, .fd = -1})) {
-            compactor->out_of_memory = true;
-            return;
-        }
-        process = &compactor->processes.items[compactor->processes.count - 1];
+    for (size_t i = 0; i < compactor->processes.count; i++) {
+        struct spooled_process *process = &compactor->processes.items[i];
+        if (process->is_found || process->ended || !spool_find(compactor, process))
+            continue;
+        compactor->spools_found++;
+        if (compactor->owns_spool)
+            greet(compactor, process);
     }
-    if (process->ended || process->fd >= 0)
-        return;
-    char path[PATH_MAX];
-    spool_path(compactor, id, path);
-    process->fd = open(path, (compactor->owns_spool ? O_RDWR : O_RDONLY) | O_CLOEXEC);
-    if (process->fd >= 0 && !spool_map(compactor, process)) {
-        close(process->fd);
-        process->fd = -1;
-    }
-    if (process->fd >= 0 && compactor->owns_spool)
-        greet(compactor, process);
 }
 
 static void discover(struct compactor *compactor)
 {
     uint32_t made = atomic_load(&compactor->control->spools_made);
-    DIR *folder = opendir(compactor->folder);
+    DIR *folder = spool_folder_list(compactor->folder_fd);
     if (!folder)
         return;
     compactor->spools_seen = made;
     const size_t prefix = strlen(SPOOL_FILE_PREFIX);
     for (const struct dirent *entry; (entry = readdir(folder));)
         if (strncmp(entry->d_name, SPOOL_FILE_PREFIX, prefix) == 0)
-            open_spool(compactor, (uint32_t)strtoul(entry->d_name + prefix, NULL, 10));
+            compactor_add_process(compactor, (uint32_t)strtoul(entry->d_name + prefix, NULL, 10));
     closedir(folder);
+    find_spools(compactor);
 }
 
 static void discover_new(struct compactor *compactor)
@@ -106,15 +94,15 @@ static void discover_new(struct compactor *compactor)
 
 static bool is_readable(const struct spooled_process *process)
 {
-    return process->fd >= 0 && !process->ended;
+    return process->is_found && !process->ended;
 }
 
 // A fresh chunk costs the program more than filling it does, so give some back before it has to ask for many.
 static bool wants_room(const struct spooled_process *process)
 {
-    const struct spool_header *header = (const struct spool_header *)process->memory;
-    return (process->spent_pages.count && atomic_load(&header->dropping)) ||
-           (process->spent_pages.count >= CHUNKS_WORTH_FREEING && !atomic_load(&header->free_chunks));
+    const struct spool_header *header = (const struct spool_header *)process->pool.memory;
+    return header && ((process->spent_pages.count && atomic_load(&header->dropping)) ||
+                      (process->spent_pages.count >= CHUNKS_WORTH_FREEING && !atomic_load(&header->free_chunks)));
 }
 
 struct drained compactor_drain(struct compactor *compactor)
@@ -173,35 +161,39 @@ static void close_out(struct compactor *compactor, struct spooled_process *proce
 size_t compactor_reap(struct compactor *compactor)
 {
     discover_new(compactor);
+    find_spools(compactor);
+    struct liveness_survey survey = {0};
     size_t living = 0;
     for (size_t i = 0; i < compactor->processes.count; i++) {
         struct spooled_process *process = &compactor->processes.items[i];
         if (!is_readable(process))
             continue;
         // The order matters: only a drain that follows the writer's death has seen all that it wrote.
-        enum liveness liveness = liveness_of(process);
-        if (liveness == WRITER_GONE && spool_drain(compactor, process, CHUNKS_PER_ROUND))
+        enum liveness liveness = liveness_of(compactor, process, &survey);
+        if (liveness == WRITER_GONE && spool_drain(compactor, process, CHUNKS_PER_ROUND) && !process->error)
             close_out(compactor, process);
         else
-            living += liveness != WRITER_UNKNOWN;
+            living += liveness != WRITER_UNKNOWN && !(liveness == WRITER_GONE && process->error);
     }
+    map_free(&survey.pids);
     return living;
 }
 
 static void remove_ended(struct compactor *compactor)
 {
+    for (size_t i = 0; i < compactor->processes.count; i++) {
+        struct spooled_process *process = &compactor->processes.items[i];
+        (process->ended ? spool_delete : spool_free_spent)(compactor, process);
+    }
     size_t kept = 0;
     for (size_t i = 0; i < compactor->processes.count; i++) {
         struct spooled_process *process = &compactor->processes.items[i];
-        if (!process->ended) {
-            spool_free_spent(process);
+        if (process->ended) {
+            map_remove(&compactor->process_ids, process->id, 0);
+            spool_forget(compactor, process);
+        } else {
             compactor->processes.items[kept++] = *process;
-            continue;
         }
-        char path[PATH_MAX];
-        spool_path(compactor, process->id, path);
-        unlink(path);
-        spool_forget(process);
     }
     compactor->processes.count = kept;
 }
@@ -223,7 +215,8 @@ void compactor_save(struct compactor *compactor)
     compactor_write_all(compactor);
     compactor->unsaved_bytes = 0;
     compactor->has_unsaved = compactor->owns_spool && !checkpoint_save(compactor);
-    if (compactor->owns_spool && !compactor->has_unsaved) {
+    // With no room or no folder for a checkpoint, the recording goes on, and a kill then costs what is in the spool.
+    if (compactor->owns_spool && (!compactor->has_unsaved || checkpoint_delete_all(compactor))) {
         remove_ended(compactor);
         ring_delete_evicted(compactor);
     }
@@ -232,6 +225,13 @@ void compactor_save(struct compactor *compactor)
 struct buffer *compactor_definitions(struct compactor *compactor)
 {
     return &compactor->definitions;
+}
+
+bool compactor_take_notice(struct compactor *compactor, const struct notice *notice)
+{
+    bool matters = notices_define_one(notice, compactor->control, &compactor->definitions);
+    compactor->has_named_missing |= matters;
+    return matters;
 }
 
 static bool every_capture_is_filed(const struct capture_control *capture)
@@ -258,6 +258,29 @@ static void define_ending(struct compactor *compactor, enum ending ending)
                        "The recording is still under way. This is what it holds so far.");
 }
 
+static void read_to_end(struct compactor *compactor, struct spooled_process *process)
+{
+    if (is_readable(process))
+        spool_drain(compactor, process, SIZE_MAX);
+    if (process->error) {
+        compactor->unread_spools++;
+        compactor->unread_error = process->error;
+        compactor->spools_found += !process->is_found;
+    } else if (!process->is_found && process->lanes.count) {
+        compactor->totals.broken_lanes++;
+    }
+}
+
+// Each process counts its spool once that is made, so one that we never found shows here.
+static void count_vanished_spools(struct compactor *compactor)
+{
+    uint32_t made = atomic_load(&compactor->control->spools_made);
+    if (made > compactor->spools_found) {
+        compactor->unread_spools += made - compactor->spools_found;
+        compactor->unread_error = compactor->unread_error ? compactor->unread_error : ENOENT;
+    }
+}
+
 void compactor_close(struct compactor *compactor, enum ending ending)
 {
     define_ending(compactor, ending);
@@ -265,13 +288,14 @@ void compactor_close(struct compactor *compactor, enum ending ending)
         discover(compactor);
     for (size_t i = 0; i < compactor->processes.count; i++) {
         struct spooled_process *process = &compactor->processes.items[i];
-        if (is_readable(process))
-            spool_drain(compactor, process, SIZE_MAX);
-        else if (!process->ended && process->lanes.count && ending != ENDING_STILL_RUNNING)
-            compactor->totals.broken_lanes++;
-        if (!process->ended)
-            close_out(compactor, process);
+        if (process->ended)
+            continue;
+        if (ending != ENDING_STILL_RUNNING)
+            read_to_end(compactor, process);
+        close_out(compactor, process);
     }
+    if (compactor->owns_spool)
+        count_vanished_spools(compactor);
     if (ending != ENDING_FINISHED && !atomic_load(&compactor->control->only_bystanders_left))
         compactor_extend_span(compactor);
     windows_write(compactor, true);
@@ -284,7 +308,7 @@ void compactor_free(struct compactor *compactor)
     if (!compactor)
         return;
     for (size_t i = 0; i < compactor->processes.count; i++)
-        spool_forget(&compactor->processes.items[i]);
+        spool_forget(compactor, &compactor->processes.items[i]);
     for (int kind = 0; kind < EVENT_KIND_COUNT; kind++) {
         batch_free(&compactor->host_events[kind]);
         batch_free(&compactor->device_events[kind]);
@@ -296,6 +320,8 @@ void compactor_free(struct compactor *compactor)
     array_free(&compactor->processes);
     array_free(&compactor->device_clocks);
     buffer_free(&compactor->definitions);
-    free(compactor->folder);
+    buffer_free(&compactor->held_definitions);
+    map_free(&compactor->process_ids);
+    map_free(&compactor->visible_namespaces);
     free(compactor);
 }

@@ -6,7 +6,8 @@
 #ifndef STORE_COMPACT_COMPACTOR_H
 #define STORE_COMPACT_COMPACTOR_H
 
-#include "spool/control.h"
+#include "spool/notice.h"
+#include "store/compact/spool_folder.h"
 #include "store/writer.h"
 
 struct compactor;
@@ -17,8 +18,8 @@ struct compactor_hooks {
     void *context;
 };
 
-// The control page and the writer stay the caller's. Without hooks it only reads the spool.
-struct compactor *compactor_new(const char *folder, struct control *control, struct store_writer *writer,
+// The folder and the writer stay the caller's. Without hooks it only reads the spool.
+struct compactor *compactor_new(const struct spool_folder *folder, struct store_writer *writer,
                                 const struct compactor_hooks *hooks);
 enum resumption {
     RESUMED,
@@ -43,6 +44,8 @@ void compactor_save(struct compactor *compactor);
 
 // For the caller's own definitions, which are written with the next save.
 struct buffer *compactor_definitions(struct compactor *compactor);
+// For a notice that is not in the spool folder. False if it is about an API that --trace leaves out.
+bool compactor_take_notice(struct compactor *compactor, const struct notice *notice);
 // The recording lasts at least until now.
 void compactor_extend_span(struct compactor *compactor);
 
@@ -60,7 +63,7 @@ int64_t compactor_horizon(const struct compactor *compactor);
 bool compactor_ring_is_overfull(const struct compactor *compactor);
 
 struct losses {
-    uint64_t no_space, names, reentry, backend, unwritten, broken_lanes;
+    uint64_t no_space, names, reentry, backend, unwritten, broken_lanes, too_deep;
 };
 
 struct losses compactor_losses(const struct compactor *compactor);

@@ -41,18 +41,16 @@ struct kernel_filter {
     struct buffer examples;
 };
 
-static int open_patterns(const char *folder, int flags)
+static int open_patterns(int folder_fd, int flags)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" KERNELS_FILE_NAME, folder);
-    return open(path, flags | O_CLOEXEC, 0600);
+    return openat(folder_fd, KERNELS_FILE_NAME, flags | O_CLOEXEC, 0600);
 }
 
-bool kernel_filter_store(const char *spool_folder, struct bytes patterns)
+bool kernel_filter_store(int folder_fd, struct bytes patterns)
 {
-    int fd = open_patterns(spool_folder, O_WRONLY | O_CREAT);
+    int fd = open_patterns(folder_fd, O_WRONLY | O_CREAT);
     bool stored = (fd >= 0 && file_write(fd, patterns.data, patterns.size)) ||
-                  fail("cannot write in %s: %s", spool_folder, strerror(errno));
+                  fail("cannot write in the spool folder: %s", strerror(errno));
     if (fd >= 0)
         close(fd);
     return stored;
@@ -80,25 +78,25 @@ static bool split_patterns(struct kernel_filter *filter)
     return true;
 }
 
-static bool read_patterns(struct buffer *text, const char *folder)
+static bool read_patterns(struct buffer *text, int folder_fd)
 {
-    int fd = open_patterns(folder, O_RDONLY);
+    int fd = open_patterns(folder_fd, O_RDONLY);
     off_t size = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
     bool ok = (size >= 0 && buffer_reserve(text, (size_t)size + 1) && file_read_at(fd, text->data, (size_t)size, 0)) ||
-              fail("cannot read the kernel patterns in %s: %s", folder, strerror(errno));
+              fail("cannot read the kernel patterns in the spool folder: %s", strerror(errno));
     text->size = ok ? (size_t)size : 0;
     if (fd >= 0)
         close(fd);
     return ok;
 }
 
-struct kernel_filter *kernel_filter_load(const char *spool_folder)
+struct kernel_filter *kernel_filter_load(int folder_fd)
 {
     struct kernel_filter *filter = calloc(1, sizeof *filter);
     if (!filter)
         return (void)fail_out_of_memory(), NULL;
     filter->names.strings = &filter->strings;
-    if (read_patterns(&filter->text, spool_folder) && split_patterns(filter))
+    if (read_patterns(&filter->text, folder_fd) && split_patterns(filter))
         return filter;
     kernel_filter_free(filter);
     return NULL;

@@ -10,8 +10,8 @@
 struct kernel_filter;
 
 // The patterns, each with a NUL after it, are kept in the spool folder for whoever completes a killed recording.
-bool kernel_filter_store(const char *spool_folder, struct bytes patterns);
-struct kernel_filter *kernel_filter_load(const char *spool_folder);
+bool kernel_filter_store(int folder_fd, struct bytes patterns);
+struct kernel_filter *kernel_filter_load(int folder_fd);
 
 // Give it every definition. False when memory runs out.
 bool kernel_filter_learn(struct kernel_filter *filter, const struct definition_header *header, struct bytes content);

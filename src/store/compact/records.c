@@ -114,12 +114,12 @@ static void decode_fixed(struct compactor *compactor, struct spooled_process *pr
     case RECORD_ASYNC_BEGIN:
         half.id = record[2];
         half.span = span_of(ns, record[1], record[3] << 32, (int64_t)record[4]);
-        spans_add_async(compactor, process, &half);
+        async_add(compactor, process, &half);
         break;
     case RECORD_ASYNC_END:
         half.id = record[1];
         half.is_end = true;
-        spans_add_async(compactor, process, &half);
+        async_add(compactor, process, &half);
         break;
     case RECORD_THREAD:
         spans_abandon_lane(compactor, lane, ns);

@@ -6,15 +6,21 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #define SEGMENTS 8
 
-static void segment_path(const struct compactor *compactor, uint64_t number, char path[PATH_MAX])
+static const char *segment_name(uint64_t number, char name[SPOOL_NAME_SIZE])
 {
-    snprintf(path, PATH_MAX, "%s/" SEGMENT_FILE_PREFIX "%" PRIu64, compactor->folder, number);
+    snprintf(name, SPOOL_NAME_SIZE, SEGMENT_FILE_PREFIX "%" PRIu64, number);
+    return name;
+}
+
+static int open_file(const struct compactor *compactor, const struct segment *segment, int flags)
+{
+    char name[SPOOL_NAME_SIZE];
+    return openat(compactor->folder_fd, segment_name(segment->number, name), flags | O_CLOEXEC, 0600);
 }
 
 // NULL when memory runs out. Its file is made when there is something to write.
@@ -39,9 +45,7 @@ static struct segment *writable_segment(struct compactor *compactor)
     if (!segment || !ring->writer)
         return NULL;
     if (segment->fd < 0) {
-        char path[PATH_MAX];
-        segment_path(compactor, segment->number, path);
-        segment->fd = compactor->owns_spool ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : file_open_scratch();
+        segment->fd = compactor->owns_spool ? open_file(compactor, segment, O_RDWR | O_CREAT) : file_open_scratch();
         store_writer_move(ring->writer, (int)segment->fd);
     }
     return segment->fd < 0 ? NULL : segment;
@@ -161,11 +165,9 @@ void ring_note_read(struct compactor *compactor, size_t bytes)
 
 void ring_delete_evicted(struct compactor *compactor)
 {
-    char path[PATH_MAX];
-    while (compactor->ring.evicted.count) {
-        segment_path(compactor, compactor->ring.evicted.items[--compactor->ring.evicted.count], path);
-        unlink(path);
-    }
+    struct ring *ring = &compactor->ring;
+    for (char name[SPOOL_NAME_SIZE]; ring->evicted.count;)
+        unlinkat(compactor->folder_fd, segment_name(ring->evicted.items[--ring->evicted.count], name), 0);
 }
 
 bool ring_reopen(struct compactor *compactor)
@@ -173,9 +175,7 @@ bool ring_reopen(struct compactor *compactor)
     bool is_whole = true;
     for (size_t i = 0; i < compactor->ring.segments.count; i++) {
         struct segment *segment = &compactor->ring.segments.items[i];
-        char path[PATH_MAX];
-        segment_path(compactor, segment->number, path);
-        segment->fd = segment->size ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+        segment->fd = segment->size ? open_file(compactor, segment, O_RDONLY) : -1;
         off_t size = segment->fd < 0 ? 0 : lseek((int)segment->fd, 0, SEEK_END);
         if ((uint64_t)size < segment->size) {
             forget_events_until(compactor, segment->last_ns);

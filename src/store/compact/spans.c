@@ -4,7 +4,7 @@
 // A program that begins ranges and never ends them must not fill our memory.
 #define OPEN_SPANS_MAX 32768
 
-static void describe_span(struct event *event, const struct open_span *span, uint32_t track, int64_t end_ns)
+void span_describe(struct event *event, const struct open_span *span, uint32_t track, int64_t end_ns)
 {
     event_set(event, COL_START, span->start_ns);
     event_set(event, COL_DURATION, end_ns > span->start_ns ? end_ns - span->start_ns : 0);
@@ -21,7 +21,7 @@ static void describe_span(struct event *event, const struct open_span *span, uin
 static void emit_span(struct compactor *compactor, struct event *event, const struct open_span *span, uint32_t track,
                       int64_t end_ns)
 {
-    describe_span(event, span, track, end_ns);
+    span_describe(event, span, track, end_ns);
     compactor_emit(compactor, event, false);
 }
 
@@ -30,8 +30,8 @@ static enum event_kind kind_of(const struct open_span *span)
     return span->scope == SCOPE_CALL ? EVENT_CALL : EVENT_RANGE;
 }
 
-static void emit_unfinished(struct compactor *compactor, enum event_kind kind, const struct open_span *span,
-                            uint32_t track, int64_t end_ns)
+void span_emit_unfinished(struct compactor *compactor, enum event_kind kind, const struct open_span *span,
+                          uint32_t track, int64_t end_ns)
 {
     struct event event;
     event_begin(&event, kind);
@@ -48,8 +48,10 @@ void spans_make_room(struct compactor *compactor, struct lane *lane)
     }
     size_t outer = lane->open.count / 2;
     int64_t last_ns = lane->open.items[lane->open.count - 1].start_ns;
-    for (size_t i = 0; i < outer; i++)
-        emit_unfinished(compactor, kind_of(&lane->open.items[i]), &lane->open.items[i], lane->at.track, last_ns);
+    for (size_t i = 0; i < outer; i++) {
+        span_emit_unfinished(compactor, kind_of(&lane->open.items[i]), &lane->open.items[i], lane->at.track, last_ns);
+        lane->given_up += lane->open.items[i].start_ns != VALUE_NULL;
+    }
     lane->open.count -= outer;
     memmove(lane->open.items, lane->open.items + outer, lane->open.count * sizeof *lane->open.items);
 }
@@ -71,6 +73,11 @@ void spans_end(struct compactor *compactor, struct lane *lane, uint32_t scope, i
     size_t depth = lane->open.count;
     while (depth && !closes(scope, &lane->open.items[depth - 1]))
         depth--;
+    if (!depth && lane->given_up) {
+        lane->given_up--;
+        compactor->spans_too_deep++;
+        return;
+    }
     if (!depth) {
         compactor->totals.unmatched_ends++;
         return;
@@ -103,49 +110,18 @@ void spans_add_skipped(struct compactor *compactor, struct lane *lane, uint32_t 
 
 void spans_abandon_lane(struct compactor *compactor, struct lane *lane, int64_t end_ns)
 {
+    lane->given_up = 0;
     while (lane->open.count) {
         const struct open_span *span = &lane->open.items[--lane->open.count];
-        emit_unfinished(compactor, kind_of(span), span, lane->at.track, end_ns);
+        span_emit_unfinished(compactor, kind_of(span), span, lane->at.track, end_ns);
     }
-}
-
-static struct async_half take_half(struct spooled_process *process, size_t index)
-{
-    struct async_half taken = process->halves.items[index], last = process->halves.items[--process->halves.count];
-    process->halves.items[index] = last;
-    *map_find(&process->half_index, (int64_t)last.id, 0) = (int64_t)index;
-    map_remove(&process->half_index, (int64_t)taken.id, 0);
-    return taken;
-}
-
-void spans_add_async(struct compactor *compactor, struct spooled_process *process, const struct async_half *half)
-{
-    int64_t *index = map_find(&process->half_index, (int64_t)half->id, 0);
-    if (!index) {
-        if (array_reserve(&process->halves, process->halves.count + 1))
-            index = map_slot(&process->half_index, (int64_t)half->id, 0);
-        if (index) {
-            *index = (int64_t)process->halves.count;
-            process->halves.items[process->halves.count++] = *half;
-        }
-        compactor->out_of_memory |= !index;
-        return;
-    }
-    if (process->halves.items[*index].is_end == half->is_end)
-        return;
-    struct async_half other = take_half(process, (size_t)*index);
-    const struct async_half *begin = half->is_end ? &other : half, *end = half->is_end ? half : &other;
-    struct event event;
-    event_begin(&event, EVENT_ASYNC_RANGE);
-    event_set(&event, COL_PEER_TRACK, end->track);
-    emit_span(compactor, &event, &begin->span, begin->track, end->span.start_ns);
 }
 
 void spans_abandon_process(struct compactor *compactor, struct spooled_process *process, int64_t end_ns)
 {
     // Where records were being dropped, an open span has more likely lost its end than never had one.
-    bool was_dropping =
-        process->memory && process->fd >= 0 && atomic_load(&((struct spool_header *)process->memory)->dropping);
+    const struct spool_header *header = process->is_found ? spool_header_of(compactor, process) : NULL;
+    bool was_dropping = header && atomic_load(&header->dropping);
     for (size_t i = 0; i < process->lanes.count; i++) {
         struct lane *lane = &process->lanes.items[i];
         if (was_dropping) {
@@ -154,23 +130,13 @@ void spans_abandon_process(struct compactor *compactor, struct spooled_process *
         }
         spans_abandon_lane(compactor, lane, end_ns);
     }
-    while (process->halves.count) {
-        struct async_half half = take_half(process, process->halves.count - 1);
-        if (half.is_end)
-            compactor->totals.unmatched_ends++;
-        else if (was_dropping)
-            compactor->totals.lost_ends++;
-        else
-            emit_unfinished(compactor, EVENT_ASYNC_RANGE, &half.span, half.track, end_ns);
-    }
+    async_abandon_all(compactor, process, end_ns, was_dropping);
 }
 
 void spans_forget(struct spooled_process *process, struct lane *lane, int64_t until_ns)
 {
     lane->open.count = 0;
-    for (size_t i = process->halves.count; i--;)
-        if (process->halves.items[i].span.start_ns < until_ns)
-            take_half(process, i);
+    async_forget(process, until_ns);
 }
 
 bool spans_visit_open(struct compactor *compactor, int64_t end_ns, bool (*visit)(void *context, struct event *event),
@@ -187,14 +153,14 @@ bool spans_visit_open(struct compactor *compactor, int64_t end_ns, bool (*visit)
                 if (span->start_ns == VALUE_NULL)
                     continue;
                 event_begin(&event, kind_of(span));
-                describe_span(&event, span, lane->at.track, end_ns);
+                span_describe(&event, span, lane->at.track, end_ns);
                 ok = visit(context, &event);
             }
         }
         for (size_t j = 0; ok && j < process->halves.count; j++) {
             const struct async_half *half = &process->halves.items[j];
             event_begin(&event, EVENT_ASYNC_RANGE);
-            describe_span(&event, &half->span, half->track, end_ns);
+            span_describe(&event, &half->span, half->track, end_ns);
             ok = half->is_end || visit(context, &event);
         }
     }

@@ -1,88 +1,174 @@
 #include "store/compact/spool_folder.h"
 
 #include "base/error.h"
+#include "base/file.h"
 #include "spool/counter_plan.h"
 #include "spool/layout.h"
+#include "spool/notice.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int open_control(const char *folder, int flags)
+static int open_folder(const char *path)
+{
+    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static int open_control(int folder_fd, int flags)
+{
+    return openat(folder_fd, CONTROL_FILE_NAME, flags | O_CLOEXEC, 0600);
+}
+
+static bool create_uid_file(int folder_fd, uint64_t uid)
+{
+    char name[ADDRESS_TEXT_SIZE];
+    address_uid_file(uid, name);
+    int fd = openat(folder_fd, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    return fd >= 0 && close(fd) == 0;
+}
+
+bool spool_folder_create(struct spool_folder *folder, const char *path, uint64_t uid)
+{
+    int fd = mkdir(path, 0700) == 0 ? open_folder(path) : -1;
+    int lock_fd = fd < 0 ? -1 : open_control(fd, O_RDWR | O_CREAT | O_EXCL);
+    struct control *control = MAP_FAILED;
+    if (lock_fd >= 0 && flock(lock_fd, LOCK_EX) == 0 && create_uid_file(fd, uid)) {
+        errno = posix_fallocate(lock_fd, 0, CONTROL_SIZE);
+        if (errno == 0)
+            control = mmap(NULL, CONTROL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, lock_fd, 0);
+    }
+    *folder = (struct spool_folder){control == MAP_FAILED ? NULL : control, fd, lock_fd, true};
+    if (folder->control) {
+        control->recording_uid = uid;
+        return true;
+    }
+    error_set("cannot make the spool %s: %s. Give --spool-dir a local folder with room.", path, strerror(errno));
+    if (lock_fd >= 0)
+        close(lock_fd);
+    if (fd >= 0) {
+        close(fd);
+        spool_folder_delete_at(path);
+    }
+    return false;
+}
+
+static struct control *map_control(int fd, bool is_writable)
+{
+    int protection = PROT_READ | (is_writable ? PROT_WRITE : 0);
+    struct control *control = MAP_FAILED;
+    if (lseek(fd, 0, SEEK_END) >= CONTROL_SIZE)
+        control = mmap(NULL, CONTROL_SIZE, protection, MAP_SHARED, fd, 0);
+    if (control != MAP_FAILED && control->magic == CONTROL_MAGIC)
+        return control;
+    if (control != MAP_FAILED)
+        munmap(control, CONTROL_SIZE);
+    return NULL;
+}
+
+bool spool_folder_open(struct spool_folder *folder, const char *path)
+{
+    *folder = (struct spool_folder){.fd = open_folder(path), .lock_fd = -1};
+    if (folder->fd < 0)
+        return false;
+    int fd = open_control(folder->fd, O_RDWR);
+    folder->is_writable = fd >= 0;
+    if (fd < 0)
+        fd = open_control(folder->fd, O_RDONLY);
+    if (fd >= 0) {
+        folder->control = map_control(fd, folder->is_writable);
+        close(fd);
+    }
+    if (!folder->control)
+        close(folder->fd);
+    return folder->control != NULL;
+}
+
+bool spool_folder_is_live(const struct spool_folder *folder)
+{
+    int fd = open_control(folder->fd, O_RDONLY);
+    if (fd < 0)
+        return false;
+    bool is_live = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    close(fd);
+    return is_live;
+}
+
+bool spool_folder_is_intact(const struct spool_folder *folder)
+{
+    char name[ADDRESS_TEXT_SIZE];
+    address_uid_file(folder->control->recording_uid, name);
+    return faccessat(folder->fd, name, F_OK, 0) == 0;
+}
+
+void spool_folder_close(struct spool_folder *folder)
+{
+    if (!folder->control)
+        return;
+    munmap(folder->control, CONTROL_SIZE);
+    if (folder->lock_fd >= 0)
+        close(folder->lock_fd);
+    close(folder->fd);
+    folder->control = NULL;
+}
+
+DIR *spool_folder_list(int folder_fd)
+{
+    int fd = openat(folder_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (fd >= 0 && !listing)
+        close(fd);
+    return listing;
+}
+
+static bool is_ours(const char *name)
+{
+    const char *const ours[] = {CONTROL_FILE_NAME,      COUNTER_PLAN_FILE_NAME, KERNELS_FILE_NAME,
+                                UID_FILE_PREFIX,        SPOOL_FILE_PREFIX,      BACKLOG_FILE_PREFIX,
+                                CHECKPOINT_FILE_PREFIX, SEGMENT_FILE_PREFIX,    OPEN_RANGES_FILE_PREFIX};
+    for (size_t i = 0; i < COUNT_OF(ours); i++) {
+        size_t size = strlen(ours[i]);
+        if (strncmp(name, ours[i], size) == 0 && !name[size + strspn(name + size, "0123456789-")])
+            return true;
+    }
+    return notice_parse(name, &(struct notice){0});
+}
+
+static void delete_files(int folder_fd, const char *prefix)
+{
+    DIR *listing = spool_folder_list(folder_fd);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (strncmp(entry->d_name, prefix, strlen(prefix)) == 0 && is_ours(entry->d_name))
+            unlinkat(folder_fd, entry->d_name, 0);
+    if (listing)
+        closedir(listing);
+}
+
+static void delete_folder(int folder_fd, const char *path)
+{
+    // Without this file, a process that is left over makes no more than the one that it may be making now.
+    delete_files(folder_fd, UID_FILE_PREFIX);
+    int tries = 3;
+    do
+        delete_files(folder_fd, "");
+    while (path && rmdir(path) != 0 && --tries);
+}
+
+void spool_folder_delete(const struct spool_folder *folder, const char *last_path)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" CONTROL_FILE_NAME, folder);
-    return open(path, flags | O_CLOEXEC, 0600);
+    delete_folder(folder->fd, file_locate(folder->fd, last_path, path) ? path : NULL);
 }
 
-struct control *spool_folder_create(const char *folder, int *lock_fd)
+void spool_folder_delete_at(const char *path)
 {
-    int fd = mkdir(folder, 0700) == 0 ? open_control(folder, O_RDWR | O_CREAT | O_EXCL) : -1;
-    struct control *control = MAP_FAILED;
-    if (fd >= 0 && flock(fd, LOCK_EX) == 0) {
-        errno = posix_fallocate(fd, 0, CONTROL_SIZE);
-        if (errno == 0)
-            control = mmap(NULL, CONTROL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    }
-    if (control == MAP_FAILED)
-        error_set("cannot make the spool %s: %s. Give --spool-dir a local folder with room.", folder, strerror(errno));
-    if (fd >= 0 && control == MAP_FAILED) {
-        close(fd);
-        spool_folder_remove(folder);
-    }
-    *lock_fd = control == MAP_FAILED ? -1 : fd;
-    return control == MAP_FAILED ? NULL : control;
-}
-
-struct opened_control spool_folder_open(const char *folder)
-{
-    int fd = open_control(folder, O_RDWR);
-    struct opened_control opened = {.is_writable = fd >= 0};
+    int fd = open_folder(path);
     if (fd < 0)
-        fd = open_control(folder, O_RDONLY);
-    if (fd < 0)
-        return opened;
-    opened.is_live = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    if (lseek(fd, 0, SEEK_END) >= CONTROL_SIZE) {
-        int protection = PROT_READ | (opened.is_writable ? PROT_WRITE : 0);
-        struct control *control = mmap(NULL, CONTROL_SIZE, protection, MAP_SHARED, fd, 0);
-        if (control != MAP_FAILED && control->magic == CONTROL_MAGIC)
-            opened.control = control;
-        else if (control != MAP_FAILED)
-            munmap(control, CONTROL_SIZE);
-    }
+        return;
+    delete_folder(fd, path);
     close(fd);
-    return opened;
-}
-
-void spool_folder_close(struct control *control)
-{
-    if (control)
-        munmap(control, CONTROL_SIZE);
-}
-
-bool spool_folder_remove(const char *folder)
-{
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return errno == ENOENT;
-    const char *const ours[] = {CONTROL_FILE_NAME, COUNTER_PLAN_FILE_NAME, SPOOL_FILE_PREFIX,
-                                "checkpoint-",     SEGMENT_FILE_PREFIX,    KERNELS_FILE_NAME};
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        for (size_t i = 0; i < COUNT_OF(ours); i++) {
-            size_t size = strlen(ours[i]);
-            if (strncmp(entry->d_name, ours[i], size) == 0 &&
-                !entry->d_name[size + strspn(entry->d_name + size, "0123456789")])
-                unlinkat(dirfd(listing), entry->d_name, 0);
-        }
-    }
-    closedir(listing);
-    return rmdir(folder) == 0;
 }

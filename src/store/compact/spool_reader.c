@@ -2,62 +2,17 @@
 #include "store/compact/state.h"
 
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 // Mapped pages count as our memory. Past this much, give them back as we go.
 #define RESIDENT_MAX (16U << 20)
 
-static struct spool_header *header_of(const struct spooled_process *process)
+// A lane that could not be mapped just now is tried again. Any other is given up.
+static bool stop_reading(struct compactor *compactor, struct spooled_process *process, struct lane *lane)
 {
-    return (struct spool_header *)process->memory;
-}
-
-// Maps the file at its present size.
-bool spool_map(struct compactor *compactor, struct spooled_process *process)
-{
-    struct stat status;
-    if (fstat(process->fd, &status) != 0 || (size_t)status.st_size < SPOOL_PAGE + FIRST_CHUNK_SIZE)
-        return false;
-    size_t size = (size_t)status.st_size;
-    if (size <= process->size)
-        return atomic_load(&header_of(process)->magic) == SPOOL_MAGIC;
-    int protection = PROT_READ | (compactor->owns_spool ? PROT_WRITE : 0);
-    void *memory = process->memory ? mremap(process->memory, process->size, size, MREMAP_MAYMOVE)
-                                   : mmap(NULL, size, protection, MAP_SHARED, process->fd, 0);
-    if (memory == MAP_FAILED)
-        return false;
-    process->memory = memory;
-    process->size = size;
-    return atomic_load(&header_of(process)->magic) == SPOOL_MAGIC;
-}
-
-static bool is_mapped(struct compactor *compactor, struct spooled_process *process, uint64_t end)
-{
-    // A second reader stops at the size that it first saw, or a live writer could keep it going for ever.
-    return end <= process->size || (compactor->owns_spool && spool_map(compactor, process) && end <= process->size);
-}
-
-// The pointer lasts until the next call, which may move the mapping.
-static struct chunk *chunk_at(struct compactor *compactor, struct spooled_process *process, uint64_t page, size_t bytes)
-{
-    if (page == 0 || page > UINT32_MAX ||
-        !is_mapped(compactor, process, page * SPOOL_PAGE + sizeof(struct chunk) + bytes))
-        return NULL;
-    struct chunk *chunk = (struct chunk *)(process->memory + page * SPOOL_PAGE);
-    return chunk->page == page && sizeof *chunk + bytes <= chunk->size ? chunk : NULL;
-}
-
-static bool has_grown(const struct compactor *compactor, const struct spooled_process *process)
-{
-    struct stat status;
-    return !compactor->owns_spool && fstat(process->fd, &status) == 0 && (size_t)status.st_size > process->size;
-}
-
-static bool break_lane(struct compactor *compactor, const struct spooled_process *process, struct lane *lane)
-{
-    lane->broken = true;
-    compactor->totals.broken_lanes += !has_grown(compactor, process);
+    if (!process->error) {
+        lane->broken = true;
+        compactor->totals.broken_lanes += !spool_has_grown(compactor, process);
+    }
     return true;
 }
 
@@ -65,8 +20,8 @@ static void note_read(struct compactor *compactor, struct spooled_process *proce
 {
     compactor->unsaved_bytes += bytes;
     process->read_since_release += bytes;
-    if (process->size > RESIDENT_MAX && process->read_since_release > RESIDENT_MAX) {
-        madvise(process->memory, process->size, MADV_DONTNEED);
+    if (process->pool.size > RESIDENT_MAX && process->read_since_release > RESIDENT_MAX) {
+        madvise(process->pool.memory, process->pool.size, MADV_DONTNEED);
         process->read_since_release = 0;
     }
 }
@@ -90,12 +45,13 @@ static void pass_chunk(struct compactor *compactor, struct spooled_process *proc
 {
     if (compactor_is_ring(compactor) && compactor->owns_spool) {
         next_page = (uint32_t)(atomic_fetch_or(&chunk->progress, CHUNK_PASSED) >> 32);
-        const struct chunk *next = chunk_at(compactor, process, next_page, 0);
+        const struct chunk *next = spool_pooled_chunk(compactor, process, next_page, 0);
         uint64_t address = next ? next->address : 0;
-        struct chunk *first = chunk_at(compactor, process, lane->at.first_page, 0);
+        struct chunk *first = spool_pooled_chunk(compactor, process, lane->at.first_page, 0);
         if (first)
             atomic_store(&first->reading, address);
     }
+    spool_unmap_backlog(compactor, lane);
     lane->at.page = next_page;
     lane->at.words = 0;
     lane->at.chunk_number++;
@@ -105,11 +61,12 @@ static bool lane_drain(struct compactor *compactor, struct spooled_process *proc
                        size_t chunk_budget)
 {
     bool has_events = lane != process->lanes.items;
-    // No lane has more chunks than the file has pages, so this also ends a chain that loops.
-    for (size_t chunks = 0; !lane->broken; chunks++) {
-        struct chunk *chunk = chunk_at(compactor, process, lane->at.page, 0);
-        if (!chunk || chunks > process->size / SPOOL_PAGE)
-            return break_lane(compactor, process, lane);
+    for (size_t pooled = 0, chunks = 0; !lane->broken;) {
+        bool is_backlog = lane->at.page & BACKLOG_PAGE;
+        struct chunk *chunk = spool_current_chunk(compactor, process, lane, 0);
+        // The pool has no more chunks than pages, so this also ends a chain that loops.
+        if (!chunk || (!is_backlog && pooled++ > process->pool.size / SPOOL_PAGE))
+            return stop_reading(compactor, process, lane);
         if (compactor_is_ring(compactor) && chunk->number != lane->at.chunk_number)
             skip_overwritten(compactor, process, lane, chunk);
         // Pairs with the writer's release stores in writer_commit() and link_chunk().
@@ -118,22 +75,23 @@ static bool lane_drain(struct compactor *compactor, struct spooled_process *proc
         // Kernels are judged by their names as they are read.
         if (compactor->kernel_filter && has_events && words != lane->at.words)
             compactor_drain_definitions(compactor);
-        chunk = chunk_at(compactor, process, lane->at.page, words * sizeof(uint64_t));
+        chunk = spool_current_chunk(compactor, process, lane, words * sizeof(uint64_t));
         if (!chunk || words < lane->at.words ||
             !records_decode(compactor, process, lane, chunk->words + lane->at.words, words - lane->at.words))
-            return break_lane(compactor, process, lane);
-        bool is_reusable = chunk->size == CHUNK_SIZE && lane->at.page != lane->at.first_page;
+            return stop_reading(compactor, process, lane);
+        bool is_worth_freeing = is_backlog || (chunk->size == CHUNK_SIZE && lane->at.page != lane->at.first_page);
+        chunks += is_backlog ? chunk->size / CHUNK_SIZE : 1;
         note_read(compactor, process, (words - lane->at.words) * sizeof(uint64_t));
         if (compactor_is_ring(compactor) && has_events)
             ring_note_read(compactor, (words - lane->at.words) * sizeof(uint64_t));
         lane->at.words = words;
         if (!next_page)
             break;
-        if (is_reusable && compactor->owns_spool && !array_push(&process->spent_pages, lane->at.page))
+        if (is_worth_freeing && compactor->owns_spool && !array_push(&process->spent_pages, lane->at.page))
             compactor->out_of_memory = true;
         int64_t reached_ns = compactor_ns(compactor, chunk->opened_ticks);
         pass_chunk(compactor, process, lane, chunk, next_page);
-        if (chunks >= chunk_budget) {
+        if (chunks > chunk_budget) {
             if (has_events && reached_ns < compactor->horizon_ns)
                 compactor->horizon_ns = reached_ns;
             return false;
@@ -148,11 +106,11 @@ static void find_new_lanes(struct compactor *compactor, struct spooled_process *
         uint64_t page = 1, last_page = 0;
         if (process->lanes.count) {
             last_page = process->lanes.items[process->lanes.count - 1].at.first_page;
-            struct chunk *last = chunk_at(compactor, process, last_page, 0);
+            struct chunk *last = spool_pooled_chunk(compactor, process, last_page, 0);
             page = last ? atomic_load_explicit(&last->next_lane, memory_order_acquire) : 0;
         }
         // First chunks are cut from fresh room, so their pages only rise.
-        if (page <= last_page || page > UINT32_MAX)
+        if (page <= last_page || page >= BACKLOG_PAGE)
             return;
         if (!array_push(&process->lanes, (struct lane){.at = {.first_page = (uint32_t)page, .page = (uint32_t)page}})) {
             compactor->out_of_memory = true;
@@ -163,6 +121,7 @@ static void find_new_lanes(struct compactor *compactor, struct spooled_process *
 
 bool spool_drain(struct compactor *compactor, struct spooled_process *process, size_t chunk_budget)
 {
+    process->error = 0;
     find_new_lanes(compactor, process);
     bool caught_up = true;
     for (size_t i = 0; i < process->lanes.count; i++)
@@ -176,25 +135,52 @@ void spool_drain_definitions(struct compactor *compactor, struct spooled_process
         lane_drain(compactor, process, &process->lanes.items[0], SIZE_MAX);
 }
 
-void spool_free_spent(struct spooled_process *process)
+static uint64_t delete_page(struct compactor *compactor, const struct spooled_process *process, uint32_t page)
+{
+    char name[SPOOL_NAME_SIZE];
+    spool_file_name(process->id, page, name);
+    return spool_delete_file(compactor, name);
+}
+
+static void push_free(struct spool_header *header, struct chunk *chunk)
+{
+    uint64_t below = atomic_load(&header->free_chunks);
+    do
+        chunk->next_free = below;
+    while (!atomic_compare_exchange_weak(&header->free_chunks, &below, chunk->address));
+}
+
+void spool_free_spent(struct compactor *compactor, struct spooled_process *process)
 {
     for (size_t i = 0; i < process->spent_pages.count; i++) {
-        struct chunk *chunk = (struct chunk *)(process->memory + (size_t)process->spent_pages.items[i] * SPOOL_PAGE);
-        _Atomic uint64_t *top = &header_of(process)->free_chunks;
-        uint64_t below = atomic_load(top);
-        do
-            chunk->next_free = below;
-        while (!atomic_compare_exchange_weak(top, &below, chunk->address));
+        uint32_t page = process->spent_pages.items[i];
+        uint64_t deleted = page & BACKLOG_PAGE ? delete_page(compactor, process, page) : 0;
+        struct chunk *chunk = spool_pooled_chunk(compactor, process, page, 0);
+        // The header is in the mapping that has the chunk, so this moves nothing.
+        struct spool_header *header = spool_header_of(compactor, process);
+        if (header && chunk)
+            push_free(header, chunk);
+        if (header && deleted)
+            atomic_fetch_sub(&header->backlog_bytes, deleted);
     }
     process->spent_pages.count = 0;
 }
 
-void spool_forget(struct spooled_process *process)
+void spool_delete(struct compactor *compactor, struct spooled_process *process)
 {
-    if (process->memory)
-        munmap(process->memory, process->size);
-    if (process->fd >= 0)
-        close(process->fd);
+    spool_free_spent(compactor, process);
+    for (size_t i = 0; i < process->lanes.count; i++)
+        if (process->lanes.items[i].at.page & BACKLOG_PAGE)
+            delete_page(compactor, process, process->lanes.items[i].at.page);
+    delete_page(compactor, process, 0);
+    char name[SPOOL_NAME_SIZE];
+    async_file_name(process, name);
+    spool_delete_file(compactor, name);
+}
+
+void spool_forget(struct compactor *compactor, struct spooled_process *process)
+{
+    spool_unmap(compactor, process);
     for (size_t i = 0; i < process->lanes.count; i++)
         array_free(&process->lanes.items[i].open);
     array_free(&process->lanes);

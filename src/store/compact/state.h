@@ -24,6 +24,17 @@ struct async_half {
     uint32_t is_end;
 };
 
+// For what was read back from a file.
+static inline bool span_is_believable(const struct open_span *span)
+{
+    return span->start_ns == VALUE_NULL || (span->start_ns >= 0 && span->start_ns <= TIME_LIMIT);
+}
+
+static inline bool async_half_is_believable(const struct async_half *half)
+{
+    return half->span.start_ns != VALUE_NULL && span_is_believable(&half->span);
+}
+
 struct lane_position {
     uint32_t first_page, page;
     uint32_t words; // already read, of the chunk at `page`
@@ -31,25 +42,43 @@ struct lane_position {
     uint32_t chunk_number; // that the chunk at `page` should have
 };
 
+struct mapping {
+    uint8_t *memory;
+    size_t size;
+};
+
 struct lane {
     struct lane_position at;
     bool broken;
+    struct mapping backlog; // the chunk at `at.page`, where that is a file of its own
+    uint64_t given_up;      // outer spans that were stored as unfinished, to make room
     ARRAY(struct open_span) open;
+};
+
+// A spool's header and size when we found it.
+struct first_sight {
+    int64_t pid;
+    uint64_t pid_namespace;
+    bool lock_is_kept;
+    size_t size;
+    uint32_t backlog_files;
 };
 
 struct spooled_process {
     uint32_t id;
-    bool ended;
-    int fd;
-    uint8_t *memory;
-    size_t size;
+    bool is_found, ended;
+    int error; // why the last try to read it stopped short, if the next may do better; else 0
+    struct first_sight found;
+    struct mapping pool;
     size_t read_since_release; // bounds how much of the mapping is resident
     ARRAY(struct lane) lanes;
     ARRAY(uint32_t) spent_pages; // chunks to free at the next checkpoint
     ARRAY(struct async_half) halves;
     struct map half_index;
+    uint64_t set_aside_bytes; // of halves, in a file
 };
 
+// A checkpoint stores this as it is.
 struct compactor_totals {
     uint64_t calls, markers, device_work;
     uint64_t lost_ends;
@@ -96,23 +125,32 @@ struct block_index {
 };
 
 struct compactor {
-    char *folder;
+    int folder_fd;
     struct control *control;
     struct store_writer *writer;
     struct compactor_hooks hooks;
-    bool owns_spool; // else it only reads
-    bool write_failed;
+    bool owns_spool;   // else it only reads
+    bool write_failed; // at some time
     bool out_of_memory;
 
     struct host_clock clock;
     ARRAY(struct device_clock) device_clocks; // by device id
     ARRAY(struct spooled_process) processes;
-    uint32_t spools_seen;
+    struct map process_ids; // as a set
+    uint32_t spools_seen, spools_found;
+    size_t mapped_bytes;
+    uint64_t pid_namespace;
+    struct map visible_namespaces; // as a set: pid namespaces whose processes /proc has shown
+    uint64_t unread_spools, spans_too_deep;
+    int unread_error;
+    bool has_named_missing; // some process or API
     struct compactor_totals totals;
 
     struct batch host_events[EVENT_KIND_COUNT];
     struct batch device_events[EVENT_KIND_COUNT];
     struct buffer definitions;
+    struct buffer held_definitions; // that the trace had no room for
+    uint64_t dropped_definitions;
 
     ARRAY(struct window) windows;
     int64_t horizon_ns;
@@ -125,13 +163,31 @@ struct compactor {
     bool has_unsaved;
 };
 
+// spool_map.c. A pointer lasts until the next call of any of these, which may move a mapping. NULL means damage, unless
+// the process's `error` is set.
+// False while the file is not yet a spool.
+bool spool_find(struct compactor *compactor, struct spooled_process *process);
+struct spool_header *spool_header_of(struct compactor *compactor, struct spooled_process *process);
+// With room for `bytes` of records.
+struct chunk *spool_pooled_chunk(struct compactor *compactor, struct spooled_process *process, uint64_t page,
+                                 size_t bytes);
+struct chunk *spool_current_chunk(struct compactor *compactor, struct spooled_process *process, struct lane *lane,
+                                  size_t bytes);
+// For a second reader: whether a live writer has gone beyond what that reads.
+bool spool_has_grown(struct compactor *compactor, struct spooled_process *process);
+int spool_open_page(const struct compactor *compactor, const struct spooled_process *process, uint32_t page);
+void spool_unmap_backlog(struct compactor *compactor, struct lane *lane);
+void spool_unmap(struct compactor *compactor, struct spooled_process *process);
+// Returns the bytes that this gave back.
+uint64_t spool_delete_file(struct compactor *compactor, const char *name);
+
 // spool_reader.c
-bool spool_map(struct compactor *compactor, struct spooled_process *process);
-// Reads up to `chunk_budget` chunks of each lane. Returns whether it got to the end of them all.
+// Reads up to `chunk_budget` chunks of each lane. Returns whether it has read all that it can for now.
 bool spool_drain(struct compactor *compactor, struct spooled_process *process, size_t chunk_budget);
 void spool_drain_definitions(struct compactor *compactor, struct spooled_process *process);
-void spool_free_spent(struct spooled_process *process);
-void spool_forget(struct spooled_process *process);
+void spool_free_spent(struct compactor *compactor, struct spooled_process *process);
+void spool_delete(struct compactor *compactor, struct spooled_process *process);
+void spool_forget(struct compactor *compactor, struct spooled_process *process);
 
 // liveness.c
 enum liveness {
@@ -140,15 +196,25 @@ enum liveness {
     WRITER_UNKNOWN, // its spool is read until the recording ends
 };
 
-enum liveness liveness_of(const struct spooled_process *process);
+// The processes of other pid namespaces. It is made at the first need, and holds for spools found before then.
+struct liveness_survey {
+    bool is_made, failed;
+    struct map pids; // as a set, with their namespaces; the caller frees it
+};
+
+enum liveness liveness_of(struct compactor *compactor, const struct spooled_process *process,
+                          struct liveness_survey *survey);
 // Its pid as we would know it; 0 if it is in another pid namespace.
-int64_t liveness_own_pid(const struct spooled_process *process);
+int64_t liveness_own_pid(const struct compactor *compactor, const struct spooled_process *process);
 
 // records.c: false if a record is malformed.
 bool records_decode(struct compactor *compactor, struct spooled_process *process, struct lane *lane,
                     const uint64_t *words, size_t count);
 
 // spans.c
+void span_describe(struct event *event, const struct open_span *span, uint32_t track, int64_t end_ns);
+void span_emit_unfinished(struct compactor *compactor, enum event_kind kind, const struct open_span *span,
+                          uint32_t track, int64_t end_ns);
 void spans_make_room(struct compactor *compactor, struct lane *lane);
 // `result` has any columns that the end brought, or is NULL.
 void spans_end(struct compactor *compactor, struct lane *lane, uint32_t scope, int64_t end_ns, struct event *result);
@@ -160,8 +226,13 @@ void spans_forget(struct spooled_process *process, struct lane *lane, int64_t un
 bool spans_visit_open(struct compactor *compactor, int64_t end_ns, bool (*visit)(void *context, struct event *event),
                       void *context);
 void spans_abandon_lane(struct compactor *compactor, struct lane *lane, int64_t end_ns);
-void spans_add_async(struct compactor *compactor, struct spooled_process *process, const struct async_half *half);
 void spans_abandon_process(struct compactor *compactor, struct spooled_process *process, int64_t end_ns);
+
+// async_ranges.c
+void async_add(struct compactor *compactor, struct spooled_process *process, const struct async_half *half);
+void async_abandon_all(struct compactor *compactor, struct spooled_process *process, int64_t end_ns, bool was_dropping);
+void async_forget(struct spooled_process *process, int64_t until_ns);
+void async_file_name(const struct spooled_process *process, char name[SPOOL_NAME_SIZE]);
 
 // system_time.c
 // For each whole event of a lane, and for each batch before it is written.
@@ -171,12 +242,17 @@ void system_time_complete(struct compactor *compactor, struct batch *batch);
 // output.c
 void compactor_emit(struct compactor *compactor, const struct event *event, bool on_device_clock);
 void compactor_write_batch(struct compactor *compactor, struct batch *batch, bool on_device_clock);
-void compactor_write_definitions(struct compactor *compactor);
+// False if they have to wait for room.
+bool compactor_write_definitions(struct compactor *compactor);
 void compactor_write_all(struct compactor *compactor);
+
+// accounts.c
 void compactor_write_totals(struct compactor *compactor, bool is_final);
 void compactor_define_losses(struct compactor *compactor, const struct losses *before, struct buffer *out);
 
 // compactor.c
+// False if it is known already.
+bool compactor_add_process(struct compactor *compactor, uint32_t id);
 void compactor_drain_definitions(struct compactor *compactor);
 
 // windows.c
@@ -214,5 +290,7 @@ bool block_index_visit_definitions(struct compactor *compactor, definition_visit
 
 // checkpoint.c
 bool checkpoint_save(struct compactor *compactor);
+// Returns whether none is left.
+bool checkpoint_delete_all(struct compactor *compactor);
 
 #endif

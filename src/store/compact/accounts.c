@@ -1,0 +1,123 @@
+// Accounts for all that did not reach the trace.
+#include "store/compact/notices.h"
+#include "store/compact/state.h"
+#include "store/define.h"
+
+#include <errno.h>
+
+static bool expects_work(const struct compactor *compactor)
+{
+    return compactor->windows.count && strncmp(compactor->control->traced, "nvtx", TRACED_SIZE) != 0;
+}
+
+static const char *why_no_work(const struct compactor *compactor)
+{
+    if (!windows_are_plain(compactor))
+        return "No GPU work was launched while the capture was on. If you expected some, capture another part of the "
+               "run.";
+    if (compactor->totals.calls)
+        return "The program called a GPU API but ran no kernel or copy. It may have found no device: see the errors "
+               "table, and run gpuline doctor.";
+    if (compactor->totals.markers)
+        return "No GPU work was recorded, only markers. If you expected some, run gpuline doctor.";
+    return "No GPU work was recorded: no process was seen to load a GPU driver. If the program should have found "
+           "one, run gpuline doctor.";
+}
+
+struct losses compactor_losses(const struct compactor *compactor)
+{
+    const struct control *control = compactor->control;
+    return (struct losses){
+        .no_space = atomic_load(&control->lost[LOSS_NO_SPACE]) + compactor->totals.lost_ends,
+        .names = atomic_load(&control->lost_names) + compactor->dropped_definitions,
+        .reentry = atomic_load(&control->lost[LOSS_REENTRY]),
+        .backend = atomic_load(&control->lost[LOSS_BACKEND]),
+        .unwritten = compactor->totals.unwritten,
+        .broken_lanes = compactor->totals.broken_lanes,
+        .too_deep = compactor->spans_too_deep,
+    };
+}
+
+static void define_drops(const struct control *control, int64_t count, struct buffer *out)
+{
+    int error = atomic_load(&control->spool_errno);
+    const char *format = "The spool had no room (%s), so records were dropped. Free some space, raise the limit, or "
+                         "give --spool-dir another folder.";
+    if (error == EACCES || error == ENOENT)
+        format = "A process could no longer reach the spool (%s), so records were dropped.";
+    else if (error == EMFILE || error == ENOMEM)
+        format = "A process was at its limit of descriptors or of address space (%s), so records were dropped. Raise "
+                 "the limits that ulimit -n and ulimit -v show.";
+    char message[256];
+    snprintf(message, sizeof message, format, strerror(error ? error : ENOSPC));
+    define_problem(out, "spool_full", SEVERITY_LOST, count, message);
+}
+
+static void define_unread(const struct compactor *compactor, struct buffer *out)
+{
+    char message[256];
+    snprintf(message, sizeof message, "A process's spool could not be read to its end (%s). %s",
+             strerror(compactor->unread_error),
+             compactor->unread_error == ENOENT ? "It was removed or overwritten: leave the .spool folder alone."
+                                               : "Check its owner, and the limits that ulimit -n and ulimit -v show.");
+    define_problem(out, "spool_unread", SEVERITY_INCOMPLETE, (int64_t)compactor->unread_spools, message);
+}
+
+static int64_t processes_with_ranges_aside(const struct compactor *compactor)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i < compactor->processes.count; i++)
+        count += compactor->processes.items[i].set_aside_bytes != 0;
+    return count;
+}
+
+// Names, lanes and processes that were lost before stay lost.
+void compactor_define_losses(struct compactor *compactor, const struct losses *before, struct buffer *out)
+{
+    const struct losses now = compactor_losses(compactor);
+    compactor->has_named_missing |= notices_define_all(compactor->folder_fd, compactor->control, out) != 0;
+    define_drops(compactor->control, (int64_t)(now.no_space - before->no_space), out);
+    define_unread(compactor, out);
+    define_problem(out, "nested_too_deep", SEVERITY_LOST, (int64_t)(now.too_deep - before->too_deep),
+                   "A thread had more than 32768 ranges open, so the outer ones lost their ends. Look for a push with "
+                   "no pop.");
+    define_problem(out, "too_many_open_ranges", SEVERITY_INCOMPLETE, processes_with_ranges_aside(compactor),
+                   "A process has more than 65536 async ranges open. The older ones are only in the whole trace, once "
+                   "it has ended.");
+    define_problem(out, "lost_names", SEVERITY_INCOMPLETE, (int64_t)now.names,
+                   "There was no room to store some names. They show as (name lost).");
+    define_problem(out, "signal_reentry", SEVERITY_LOST, (int64_t)(now.reentry - before->reentry),
+                   "A signal handler recorded while its thread was in the middle of a record, so its own was dropped.");
+    define_problem(out, "backend_dropped", SEVERITY_LOST, (int64_t)(now.backend - before->backend),
+                   "The GPU run time or its back end dropped records.");
+    define_problem(out, "unwritten", SEVERITY_LOST, (int64_t)(now.unwritten - before->unwritten),
+                   "Records did not fit in the trace file.");
+    define_problem(
+        out, "damaged_spool", SEVERITY_INCOMPLETE, (int64_t)now.broken_lanes,
+        "Part of the spool was overwritten or removed, and a thread's later records are missing. The program "
+        "may write through a stray pointer.");
+    define_problem(out, "out_of_memory", SEVERITY_INCOMPLETE, compactor->out_of_memory,
+                   "gpuline ran out of memory, and records are missing.");
+}
+
+void compactor_write_totals(struct compactor *compactor, bool is_final)
+{
+    struct buffer *out = &compactor->definitions;
+    const struct compactor_totals *totals = &compactor->totals;
+    windows_define_span(compactor);
+    compactor_define_losses(compactor, &(struct losses){0}, out);
+    if (is_final)
+        windows_define_notes(compactor);
+    if (compactor->kernel_filter)
+        kernel_filter_define_notes(compactor->kernel_filter, totals->kernels_left_out,
+                                   is_final && compactor->owns_spool, out);
+    define_problem(out, "unmatched_end", SEVERITY_NOTE, totals->overwrites ? 0 : (int64_t)totals->unmatched_ends,
+                   "A range was ended that this thread had not begun, as after a fork or with one pop too many.");
+    bool lost_any = atomic_load(&compactor->control->lost[LOSS_NO_SPACE]) != 0;
+    // A CUDA back end that was reached and recorded no call has given the reason itself.
+    bool explained = (atomic_load(&compactor->control->cuda_driver_seen) && !totals->calls) ||
+                     compactor->has_named_missing || compactor->unread_spools;
+    define_problem(out, "no_gpu_work", SEVERITY_NOTE,
+                   is_final && !totals->device_work && !lost_any && !explained && expects_work(compactor),
+                   why_no_work(compactor));
+}

@@ -95,3 +95,9 @@ def test_a_mark_lasts_until_the_next_unless_a_range_has_its_name():
     numbered()[0].unlink()
     play("--force --save-when=tick>1s --save-margin=1ms", "range=tick mark=tick sleep=1010 mark=tick")
     assert numbered() == []
+
+
+@pytest.mark.no_tsan
+def test_a_call_that_launches_nothing_is_seen_while_paused():
+    play("--frame-marker=clReleaseEvent --schedule=skip=3,active=2", "opencl loop=9 read done")
+    assert counts(TRACE, "api") == {"clReleaseEvent": 2, "clEnqueueReadBuffer": 2}

@@ -99,6 +99,21 @@ def test_it_opens_on_health_advice_and_tables_and_loads_nothing(browser, make_tr
     assert [url for url in browser.requests if not url.startswith("data:")] == [Path("page.html").resolve().as_uri()]
 
 
+def test_all_busy_time_has_a_share_of_the_bar(browser, make_trace):
+    work = "render_pass gpu 0 4ms scene grid=800,600,1 value=12\nkernel gpu 4ms 1ms blur\ngraph gpu 6ms 2ms whole"
+    show(browser, make_trace("stream gpu 7\n" + work))
+    assert browser.texts(".legend span") == ["compute 1.00 ms", "render 4.00 ms", "other 2.00 ms", "idle 1.00 ms"]
+    assert browser.texts("#table-passes tbody tr:first-child td")[-2:] == ["800 × 600 × 1", "12"]
+
+
+def test_untimed_work_is_not_put_down_to_the_timer(browser, make_trace):
+    show(browser, make_trace("stream gpu 7\nkernel gpu 0 9ms k\nleft_out gpu 10ms 0 odd flags=bad_time,untimed"))
+    browser.evaluate("gpuline.select(1)")
+    (text,) = browser.texts("#details")
+    assert "left out" in text and "gpuline could not time it" in text and "impossible" not in text
+    assert "counts only the work that was recorded" in browser.texts("#breakdown")[0]
+
+
 def test_tables_sort_and_filter(browser, make_trace):
     show(browser, make_trace(RUN))
     for expected in [["softmax", "gemm"], ["gemm", "softmax"]]:

@@ -11,6 +11,7 @@ import pytest
 import gpuline
 from harness import calls, record, report, run, shared
 from python_package import PACKAGE_PATH
+from test_every_kind import KINDS, every_event
 
 RUN = r"""
     thread main 1
@@ -34,6 +35,12 @@ def test_every_table_equals_the_commands():
             table = getattr(trace, name).to_arrow()
             table.validate(full=True)
             assert table.to_pylist() == expected[name], name
+
+
+def test_every_kind_of_event_has_a_name(make_trace):
+    events = gpuline.open(make_trace(every_event())).events_of().to_arrow().to_pylist()
+    assert {event["kind"] for event in events} == set(KINDS)
+    assert {event["state"] for event in events if event["name"] == "kernel-untimed"} == {"untimed"}
 
 
 def test_pandas_polars_duckdb_and_parquet_get_exact_values(make_trace):

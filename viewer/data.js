@@ -4,8 +4,8 @@ import { byId } from "./dom.js";
 /**
  * @typedef {{key: string, heading: string, type: string, show: string}} Field
  * @typedef {Record<string, any>} Row
- * @typedef {{name: string, title: string, about: string, count: number, least: number, fields: Field[],
- *   rows: Row[]}} Table
+ * @typedef {{name: string, title: string, about: string, note: string, count: number, least: number,
+ *   fields: Field[], rows: Row[]}} Table
  * @typedef {{title: string, owner: string, onDevice: boolean, ownerId: number, ownerNumber: number?, rank: number?,
  *   number: number?, track: number, group: number, frames: boolean, row: number, depth: number}} Lane
  * @typedef {[key: string, textOrType: string | number]} Detail
@@ -28,6 +28,7 @@ import { byId } from "./dom.js";
  * @property {[duration: number, compiling: number]} startUp
  * @property {[count: number, median: number, p99: number, worst: number]} frameTimes
  * @property {{complete: boolean, lost_records: number, problems: Row[]}} health
+ * @property {boolean} mayLackWork a device may have been busier than the trace shows
  * @property {Table[]} tables
  * @property {Lane[]} lanes
  * @property {number[]} rowSizes

@@ -72,7 +72,7 @@ function adviceCard(timeline) {
   });
   const nothing = run.rows("breakdown").length
     ? "Nothing is worth fixing here: no rule finds 1% of the device's time, or 100 µs, to win."
-    : "Nothing to advise on: the trace has no device work.";
+    : `Nothing to advise on: ${run.summary.mayLackWork ? "no device work was timed" : "the trace has no device work"}.`;
   const section = card("Advice", items.length ? "Largest first. A click shows the worst case." : "");
   section.append(items.length ? element("div", "capped", ...items) : element("p", "faint", nothing));
   return Object.assign(section, { id: "advice" });
@@ -90,11 +90,16 @@ function idleCauses(run, device) {
 
 /** The parts of a device's span that are not empty. @param {Row} row @returns {[string, number][]} */
 function partsOf(row) {
+  // Passes may overlap kernels. What is left is work that was timed as a whole, or that --kernel left out.
+  const rest = row.busy_ns - row.copy_ns - (row.compute_ns + row.communication_ns - row.overlap_ns);
+  const render = Math.min(row.render_ns, rest);
   return Object.entries({
     compute: row.compute_ns - row.overlap_ns,
     overlap: row.overlap_ns,
     communication: row.communication_ns - row.overlap_ns,
+    render,
     copy: row.copy_ns,
+    other: rest - render,
     idle: row.idle_ns,
   }).filter(([, ns]) => ns > 0);
 }
@@ -141,8 +146,11 @@ function breakdownCard(timeline) {
   const about = startUp > 0 && !run.summary.start ? `${durationText(startUp)} before the first kernel${compiled}` : "";
   const blocks = rows.slice(0, DEVICES_SHOWN).map((row) => leadTo(deviceBlock(run, row, rows.length), timeline, row));
   if (rows.length > DEVICES_SHOWN) blocks.push(element("p", "faint", "The others are in the table below."));
+  const none = run.summary.mayLackWork ? "No device work was timed." : "No device did any work.";
   const section = card("Device time", about);
-  section.append(rows.length ? element("div", "capped", ...blocks) : element("p", "faint", "No device did any work."));
+  section.append(rows.length ? element("div", "capped", ...blocks) : element("p", "faint", none));
+  if (rows.length && run.summary.mayLackWork)
+    section.append(element("p", "faint", "Busy time counts only the work that was recorded and timed."));
   if (rows.length > DEVICES_IN_FULL) section.append(sharedLegend(rows));
   return Object.assign(section, { id: "breakdown" });
 }

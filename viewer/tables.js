@@ -84,6 +84,7 @@ export class TableView {
     this.card.classList.add("late");
     const grid = element("table", "", element("thead", "", this.head), this.body);
     this.card.append(element("div", "capped", grid, this.more));
+    if (table.note) this.card.append(element("p", "faint", table.note));
     if (table.count > table.rows.length) {
       const command = element("code", "", `gpuline report TRACE --table ${table.name} --limit 0`);
       const held = `The page holds the first ${numberText(table.rows.length)}. For all: `;

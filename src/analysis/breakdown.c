@@ -13,6 +13,7 @@ enum work_class {
 };
 
 // Work is sorted by device and start. Its key's last part is its duration and its class, so it needs no payload.
+// Four classes fill the key, so a render pass is told from other work by having one.
 struct collector {
     struct trace *trace;
     struct sorter *sorter;
@@ -22,7 +23,7 @@ struct collector {
 struct unions {
     uint32_t device;
     int64_t start_ns, paused_ns;
-    struct coverage all, compute, communication, kernels, all_but_transfers;
+    struct coverage all, compute, communication, kernels, render, all_but_transfers;
 };
 
 static enum work_class class_of(struct trace *trace, enum event_kind kind, int64_t name)
@@ -48,19 +49,21 @@ static bool collect(void *context, const struct batch *batch)
         uint64_t length_and_class = (uint64_t)(end_ns - start_ns) * WORK_CLASS_COUNT +
                                     class_of(collector->trace, batch->kind, batch->column[COL_NAME][row]);
         struct sort_key key = {tracks[batch->column[COL_TRACK][row]].device, start_ns, (int64_t)length_and_class};
-        if (!sorter_add(collector->sorter, key, NULL, 0))
+        if (!sorter_add(collector->sorter, key, "", batch->kind == EVENT_RENDER_PASS))
             return false;
     }
     return true;
 }
 
-static void add_work(struct unions *unions, struct sort_key key)
+static void add_work(struct unions *unions, struct sort_key key, bool is_render_pass)
 {
     int64_t start_ns = key.second, end_ns = start_ns + (int64_t)((uint64_t)key.third / WORK_CLASS_COUNT);
     enum work_class class = (enum work_class)((uint64_t)key.third % WORK_CLASS_COUNT);
     coverage_add(&unions->all, start_ns, end_ns);
     if (class != WORK_TRANSFER)
         coverage_add(&unions->all_but_transfers, start_ns, end_ns);
+    if (is_render_pass)
+        coverage_add(&unions->render, start_ns, end_ns);
     if (class == WORK_COMPUTE || class == WORK_COMMUNICATION) {
         coverage_add(&unions->kernels, start_ns, end_ns);
         coverage_add(class == WORK_COMPUTE ? &unions->compute : &unions->communication, start_ns, end_ns);
@@ -79,6 +82,7 @@ static struct device_time time_of(const struct catalog *catalog, const struct un
         .compute_ns = unions->compute.length_ns,
         .communication_ns = unions->communication.length_ns,
         .overlap_ns = unions->compute.length_ns - unions->kernels.length_ns + unions->communication.length_ns,
+        .render_ns = unions->render.length_ns,
         .copy_ns = unions->all.length_ns - unions->all_but_transfers.length_ns,
     };
 }
@@ -97,7 +101,7 @@ static bool sweep(const struct collector *collector)
             struct span gap = {unions.all.reach_ns, work.key.second};
             if (unions.all.begun && pauses_split(collector->breakdown->pauses, gap))
                 unions.paused_ns += gap.end_ns - gap.start_ns;
-            add_work(&unions, work.key);
+            add_work(&unions, work.key, work.size != 0);
         }
         if (!array_push(&collector->breakdown->devices, time_of(trace_catalog(collector->trace), &unions)))
             step = STEP_FAILED;
@@ -153,6 +157,7 @@ static const struct field fields[] = {
     {"copy_ns", FIELD_DURATION, SHOW_IF_ROOM, "Copy"},
     {"before_ns", FIELD_DURATION, SHOW_IF_ROOM, "Before"},
     {"after_ns", FIELD_DURATION, SHOW_IF_ROOM, "After"},
+    {"render_ns", FIELD_DURATION, SHOW_IF_NONZERO, "Render"},
 };
 
 static void fill(struct trace *trace, const void *rows, size_t index, struct cell *cell)
@@ -173,6 +178,7 @@ static void fill(struct trace *trace, const void *rows, size_t index, struct cel
     *cell++ = cell_integer(time->copy_ns);
     *cell++ = cell_integer(time->span.start_ns - part.start_ns);
     *cell++ = cell_integer(part.end_ns - time->span.end_ns);
+    *cell++ = cell_integer(time->render_ns);
 }
 
 static struct table *open_table(struct trace *trace)
@@ -184,6 +190,6 @@ static struct table *open_table(struct trace *trace)
 const struct table_spec breakdown_table = {
     .name = "breakdown",
     .title = "Breakdown",
-    .summary = "Each device's busy and idle time: compute, communication and copies",
+    .summary = "Each device's busy and idle time: compute, communication, copies and rendering",
     .open = open_table,
 };

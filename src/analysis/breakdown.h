@@ -8,7 +8,7 @@ struct device_time {
     uint32_t id; // in the catalog
     int64_t rank, number;
     struct span span; // on the events' clock
-    int64_t busy_ns, compute_ns, communication_ns, overlap_ns, copy_ns;
+    int64_t busy_ns, compute_ns, communication_ns, overlap_ns, copy_ns, render_ns;
     int64_t paused_ns; // within the span: from the last work of each capture to the first of the next
 };
 

@@ -9,6 +9,7 @@ struct grouping {
     struct trace *trace;
     enum column amount;
     struct name_groups *groups;
+    bool takes_batches;
     ARRAY(uint32_t) numbers; // by name, mangled or not: its group's index plus one, or 0
 };
 
@@ -19,7 +20,8 @@ static struct name_group *add_group(struct grouping *grouping, int64_t name)
         return NULL;
     uint32_t *numbers = grouping->numbers.items;
     if (!numbers[demangled]) {
-        if (!array_push(&grouping->groups->list, (struct name_group){.name = demangled}))
+        if (!array_push(&grouping->groups->list,
+                        (struct name_group){.name = demangled, .is_batch = grouping->takes_batches}))
             return NULL;
         numbers[demangled] = (uint32_t)grouping->groups->list.count;
     }
@@ -52,11 +54,12 @@ static bool add_batch(void *context, const struct batch *batch)
     const int64_t *names = batch->column[COL_NAME], *durations = batch->column[COL_DURATION];
     const int64_t *flags = batch->column[COL_FLAGS];
     const int64_t *amounts = grouping->amount == NO_AMOUNT ? NULL : batch->column[grouping->amount];
+    const int64_t *roles = batch->kind == EVENT_DEVICE_RANGE ? batch->column[COL_DETAIL] : NULL;
     bool are_marks = batch->kind == EVENT_MARK;
     for (size_t row = 0, count = batch->count; row < count; row++) {
         if (grouping->groups->list.count > CACHED_GROUPS && row + 2 * ROWS_AHEAD < count)
             prefetch_rows(grouping, names + row, durations + row);
-        if (flags[row] & FLAGS_UNTIMED)
+        if ((flags[row] & FLAGS_UNTIMED) || (roles && (roles[row] == DEVICE_RANGE_BATCH) != grouping->takes_batches))
             continue;
         uint32_t number = number_of(grouping, names[row]);
         struct name_group *group = number ? &grouping->groups->list.items[number - 1] : add_group(grouping, names[row]);
@@ -73,6 +76,13 @@ static bool add_batch(void *context, const struct batch *batch)
     return true;
 }
 
+// The first grouping takes the labels, and the second the batches.
+static bool add_device_ranges(void *context, const struct batch *batch)
+{
+    struct grouping *groupings = context;
+    return add_batch(&groupings[0], batch) && (batch->kind != EVENT_DEVICE_RANGE || add_batch(&groupings[1], batch));
+}
+
 static int compare_rows(const void *left, const void *right)
 {
     const struct name_row *a = left, *b = right;
@@ -84,10 +94,13 @@ static int compare_rows(const void *left, const void *right)
 
 bool name_groups_build(struct trace *trace, uint32_t kinds, enum column amount, struct name_groups *groups)
 {
-    struct grouping grouping = {.trace = trace, .amount = amount, .groups = groups};
+    struct grouping groupings[] = {{trace, amount, groups, false, {0}}, {trace, amount, groups, true, {0}}};
+    bool has_batches = (kinds & KIND_BIT(EVENT_DEVICE_RANGE)) != 0;
     struct selection selection = {.kinds = kinds, .columns = amount == NO_AMOUNT ? 0 : COL_BIT(amount)};
-    bool ok = trace_visit(trace, &selection, FILTER_ALL, add_batch, &grouping);
-    array_free(&grouping.numbers);
+    selection.columns |= has_batches ? COL_BIT(COL_DETAIL) : 0;
+    bool ok = trace_visit(trace, &selection, FILTER_ALL, has_batches ? add_device_ranges : add_batch, groupings);
+    array_free(&groupings[0].numbers);
+    array_free(&groupings[1].numbers);
     return ok;
 }
 
@@ -105,6 +118,7 @@ bool name_rows_add(struct name_rows *rows, struct bytes text, const struct name_
         .name = group->name,
         .statistics = summary_statistics(&group->summary),
         .marks = group->marks,
+        .is_batch = group->is_batch,
         .amount = wide_sum_narrow(group->amount),
         .amount_calls = group->amount_calls,
         .amount_ns = wide_sum_narrow(group->amount_ns),
@@ -185,7 +199,7 @@ static void fill(struct trace *trace, const void *rows, size_t index, struct cel
 {
     const struct built_table *table = rows;
     (void)trace;
-    name_table_cells(table->subject, &table->rows, index, cell);
+    name_table_cells(table->rows.wider ? table->rows.wider : table->subject, &table->rows, index, cell);
 }
 
 struct table *name_table_open(struct trace *trace, const struct name_table *subject)
@@ -206,5 +220,10 @@ struct table *name_table_open(struct trace *trace, const struct name_table *subj
         }
         built->count++;
     }
-    return table_over(trace, subject->fields, subject->field_count, table, table->rows.list.count, fill);
+    subject = table->rows.wider ? table->rows.wider : subject;
+    struct table *opened =
+        table_over(trace, subject->fields, subject->field_count, table, table->rows.list.count, fill);
+    if (opened)
+        opened->note = table->rows.note;
+    return opened;
 }

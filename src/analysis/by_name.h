@@ -4,6 +4,7 @@
 
 #include "analysis/summary.h"
 #include "analysis/tables.h"
+#include "model/kernel_shape.h"
 
 // For a table that adds up no second column.
 #define NO_AMOUNT COL_COUNT
@@ -13,6 +14,7 @@ struct name_group {
     wide_sum amount, amount_ns;
     int64_t amount_calls, marks;
     uint32_t name;
+    bool is_batch; // device ranges of one name are two groups, where some are batches and some labels
 };
 
 struct name_groups {
@@ -29,13 +31,20 @@ struct name_row {
     int64_t marks; // instants of this name, which are not in the statistics
     // The second column's sum, and the number and duration of the events that have a value in it.
     int64_t amount, amount_calls, amount_ns;
-    int64_t device_ns, idle_ns; // for the tables that have them to set
+    bool is_batch;
+    // The rest is for the tables that have it to set.
+    int64_t device_ns, idle_ns;
+    bool has_shape;
+    struct kernel_shape shape;
+    struct bytes label;
 };
 
 struct name_rows {
     ARRAY(struct name_row) list; // largest total first
     wide_sum total_ns;
     double run_ns;
+    const char *note;               // as in struct table
+    const struct name_table *wider; // whose fields these rows need, in place of their own table's; or NULL
 };
 
 bool name_rows_build(struct trace *trace, uint32_t kinds, enum column amount, struct name_rows *rows);
@@ -65,7 +74,7 @@ struct name_table {
     size_t field_count;
     uint32_t kinds;
     enum column amount;
-    // Sets the rows' device_ns and idle_ns; may be NULL.
+    // Sets the rest of the rows; may be NULL.
     bool (*join)(struct trace *trace, struct name_rows *rows);
     // Fills the fields after the shared ones; may be NULL.
     void (*fill_more)(const struct name_row *row, struct cell *cell);

@@ -59,7 +59,7 @@ static struct table *open_table(struct trace *trace)
     struct counters *counters = malloc(sizeof *counters);
     if (!counters)
         return (void)fail_out_of_memory(), NULL;
-    *counters = (struct counters){.table = {fields, COUNT_OF(fields), 0, fill_row, close_table, 0},
+    *counters = (struct counters){.table = {fields, COUNT_OF(fields), 0, fill_row, close_table, 0, NULL},
                                   .trace = trace,
                                   .walk = counter_values_open(trace)};
     if (counters->walk && count_rows(counters))

@@ -94,7 +94,7 @@ static struct table *open_table(struct trace *trace)
     struct frames_table *frames = calloc(1, sizeof *frames);
     if (!frames)
         return (void)fail_out_of_memory(), NULL;
-    frames->table = (struct table){fields, COUNT_OF(fields), 0, fill_row, close_table, 0};
+    frames->table = (struct table){fields, COUNT_OF(fields), 0, fill_row, close_table, 0, NULL};
     frames->trace = trace;
     frames->rows = sorter_open(SORTER_MEMORY);
     if (frames->rows && frame_work_visit(trace, &(struct frame_visitor){add_work, add_row}, frames))

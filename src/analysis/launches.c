@@ -165,7 +165,7 @@ static struct table *open_table(struct trace *trace)
     if (!launches)
         return (void)fail_out_of_memory(), NULL;
     *launches = (struct launches){
-        {fields, COUNT_OF(fields), 0, fill_row, close_table, 0}, trace, sorter_open(SORTER_MEMORY), NULL, NULL};
+        {fields, COUNT_OF(fields), 0, fill_row, close_table, 0, NULL}, trace, sorter_open(SORTER_MEMORY), NULL, NULL};
     if (launches->sorter &&
         operator_join(trace,
                       COLS_FROM_TO(COL_QUEUED_DELAY, COL_PRIVATE_BYTES) | occupancy_more_columns(trace_catalog(trace)),

@@ -143,7 +143,8 @@ static bool load_group(struct merged *merged, size_t subject, struct bytes *rest
          saved.amount_ns,
          saved.amount_calls,
          saved.marks,
-         0},
+         0,
+         false},
         saved.device_ns,
         saved.idle_ns};
     bool ok = bytes_read_varint(rest, &count);
@@ -224,8 +225,13 @@ struct table *merged_table_open(const struct merged *merged, const char *name)
     if (!own)
         return (void)fail_out_of_memory(), NULL;
     own->subject = subjects[subject];
-    own->table = (struct table){
-        own->subject->fields, own->subject->field_count, merged->tables[subject].groups.count, fill_row, close_rows, 0};
+    own->table = (struct table){own->subject->fields,
+                                own->subject->field_count,
+                                merged->tables[subject].groups.count,
+                                fill_row,
+                                close_rows,
+                                0,
+                                NULL};
     if (copy_rows(merged, subject, own))
         return &own->table;
     close_rows(&own->table);

@@ -1,33 +1,87 @@
-#include "analysis/by_name.h"
+#include "analysis/work_sizes.h"
+#include "base/map.h"
 
 #define KINDS_PASSES (KIND_BIT(EVENT_RENDER_PASS) | KIND_BIT(EVENT_GRAPH))
 
-static const struct field pass_fields[] = {NAME_ROW_FIELDS(FIELD_TEXT, "Pass")};
-static const struct field range_fields[] = {NAME_ROW_FIELDS(FIELD_TEXT, "Device range")};
+static const struct field pass_fields[] = {
+    NAME_ROW_FIELDS(FIELD_TEXT, "Pass"),
+    {"size", FIELD_TRIPLE, SHOW_ALWAYS, "Size"},
+    {"draws", FIELD_INTEGER, SHOW_ALWAYS, "Draws"},
+    {"label", FIELD_TEXT, SHOW_IF_ROOM, "In label"},
+};
+
+static const struct field range_fields[] = {
+    NAME_ROW_FIELDS(FIELD_TEXT, "Device range"),
+    {"role", FIELD_TEXT, SHOW_ALWAYS, "Role"},
+};
+
+static bool join_passes(struct trace *trace, struct name_rows *rows)
+{
+    const struct catalog *catalog = trace_catalog(trace);
+    for (size_t i = 0; i < catalog->devices.count; i++)
+        if (device_times_only_batches(&catalog->devices.items[i]))
+            rows->note = "Each batch was timed as a whole. For its kernels, render passes and copies, record with "
+                         "--vulkan-timing commands.";
+    return !trace_count(trace, KIND_BIT(EVENT_RENDER_PASS)) || work_sizes_join(trace, EVENT_RENDER_PASS, NULL, rows);
+}
+
+static void fill_pass(const struct name_row *row, struct cell *cell)
+{
+    if (row->has_shape) {
+        cell[0] = cell_triple(row->shape.grid);
+        cell[1] = cell_integer(row->amount_calls ? row->amount : VALUE_NULL);
+    }
+    cell[2] = cell_label(row->label);
+}
+
+// A batch takes its name from a command buffer, which a program may name like the label that it writes there.
+static bool tell_namesakes_apart(struct trace *trace, struct name_rows *rows)
+{
+    struct catalog *catalog = trace_catalog(trace);
+    struct map labels = {0};
+    struct buffer text = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < rows->list.count; i++)
+        ok = rows->list.items[i].is_batch || map_slot(&labels, rows->list.items[i].name, 0);
+    for (size_t i = 0; ok && i < rows->list.count; i++) {
+        struct name_row *row = &rows->list.items[i];
+        if (!row->is_batch || !map_find(&labels, row->name, 0))
+            continue;
+        text.size = 0;
+        buffer_append(&text, row->text.data, row->text.size);
+        buffer_append_text(&text, " (batch)");
+        row->text = catalog_bytes(catalog, strings_intern(&catalog->strings, buffer_bytes(&text)));
+        ok = !text.failed;
+    }
+    buffer_free(&text);
+    map_free(&labels);
+    return ok;
+}
+
+static void fill_range(const struct name_row *row, struct cell *cell)
+{
+    cell[0] = cell_text(bytes_of(row->is_batch ? "batch" : "label"));
+}
 
 static struct table *open_passes(struct trace *trace)
 {
     static const struct name_table subject = {
-        &passes_table, pass_fields, COUNT_OF(pass_fields), KINDS_PASSES, NO_AMOUNT, NULL, NULL};
+        &passes_table, pass_fields, COUNT_OF(pass_fields), KINDS_PASSES, COL_VALUE, join_passes, fill_pass};
     return name_table_open(trace, &subject);
 }
 
 static struct table *open_ranges(struct trace *trace)
 {
-    static const struct name_table subject = {&device_ranges_table,
-                                              range_fields,
-                                              COUNT_OF(range_fields),
-                                              KIND_BIT(EVENT_DEVICE_RANGE),
-                                              NO_AMOUNT,
-                                              NULL,
-                                              NULL};
+    static const struct name_table subject = {
+        &device_ranges_table, range_fields, COUNT_OF(range_fields), KIND_BIT(EVENT_DEVICE_RANGE), NO_AMOUNT,
+        tell_namesakes_apart, fill_range};
     return name_table_open(trace, &subject);
 }
 
 const struct table_spec passes_table = {
     .name = "passes",
-    .title = "Render passes and graphs",
-    .summary = "Device time by render pass, and by graph that was traced only as a whole",
+    .title = "Render passes, and work timed as a whole",
+    .summary = "Device time by render pass, and by graph or batch that was timed only as a whole",
     .open = open_passes,
 };
 

@@ -211,7 +211,7 @@ static struct table *open_collectives(struct trace *trace)
         return NULL;
     }
     *own = (struct collectives_table){
-        {fields, COUNT_OF(fields), sorter_count(ranks->rows), fill_collective, close_collectives, 0},
+        {fields, COUNT_OF(fields), sorter_count(ranks->rows), fill_collective, close_collectives, 0, NULL},
         trace,
         ranks,
         reader,

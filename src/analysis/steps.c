@@ -114,7 +114,7 @@ static struct table *open_table(struct trace *trace)
     struct steps *steps = malloc(sizeof *steps);
     if (!steps)
         return (void)fail_out_of_memory(), NULL;
-    *steps = (struct steps){{fields, COUNT_OF(fields), 0, fill_row, close_table, 0},
+    *steps = (struct steps){{fields, COUNT_OF(fields), 0, fill_row, close_table, 0, NULL},
                             trace,
                             sorter_open(SORTER_MEMORY),
                             sorter_open(SORTER_MEMORY),

@@ -78,6 +78,7 @@ struct table *table_over(struct trace *trace, const struct field *fields, size_t
     struct table_over_rows *over = malloc(sizeof *over);
     if (!over)
         return (void)fail_out_of_memory(), NULL;
-    *over = (struct table_over_rows){{fields, field_count, row_count, fill_row, close_table, 0}, trace, rows, fill};
+    *over =
+        (struct table_over_rows){{fields, field_count, row_count, fill_row, close_table, 0, NULL}, trace, rows, fill};
     return &over->table;
 }

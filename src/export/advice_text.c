@@ -13,28 +13,47 @@ static void write_paragraph(struct output *output, const struct terminal *termin
     text->size = 0;
 }
 
+static const char *verdict_of(const struct advice *advice)
+{
+    if (!advice->has_work)
+        return advice->may_lack_work ? "Nothing to advise on: no device work was timed."
+                                     : "Nothing to advise on: the trace has no device work.";
+    return advice->may_lack_work
+               ? "In what was recorded, no rule finds 1% of the device's time, or 100 µs, to win."
+               : "Nothing is worth fixing here: no rule finds 1% of the device's time, or 100 µs, to win.";
+}
+
+static void write_item(struct output *output, const struct terminal *terminal, const struct advice *advice,
+                       size_t index)
+{
+    const struct advice_item *item = &advice->items.items[index];
+    struct buffer text = {0};
+    if (advice_claims_time(item->kind))
+        buffer_printf(&text, "%zu. ", index + 1);
+    else
+        buffer_append_text(&text, "Note: ");
+    buffer_append(&text, item->message.data, item->message.size);
+    write_paragraph(output, terminal, &text, 3);
+    buffer_free(&text);
+}
+
 void advice_text_write(struct output *output, const struct terminal *terminal, const struct advice *advice,
                        uint64_t limit)
 {
     struct buffer text = {0};
-    if (!advice->items.count || advice->items.items[0].kind == ADVICE_NOTE) {
-        buffer_append_text(
-            &text, advice->has_work
-                       ? "Nothing is worth fixing here: no rule finds 1% of the device's time, or 100 µs, to win."
-                       : "Nothing to advise on: the trace has no device work.");
+    size_t others = 0;
+    for (size_t i = 0; i < advice->items.count; i++)
+        if (advice->items.items[i].kind == ADVICE_CAVEAT)
+            write_item(output, terminal, advice, i);
+    if (!advice->items.count || !advice_claims_time(advice->items.items[0].kind)) {
+        buffer_append_text(&text, verdict_of(advice));
         write_paragraph(output, terminal, &text, 0);
     }
-    for (size_t i = 0; i < advice->items.count && i < limit; i++) {
-        const struct advice_item *item = &advice->items.items[i];
-        if (item->kind == ADVICE_NOTE)
-            buffer_append_text(&text, "Note: ");
-        else
-            buffer_printf(&text, "%zu. ", i + 1);
-        buffer_append(&text, item->message.data, item->message.size);
-        write_paragraph(output, terminal, &text, 3);
-    }
-    if (advice->items.count > limit) {
-        buffer_printf(&text, "… %zu more, in --table advice", advice->items.count - (size_t)limit);
+    for (size_t i = 0; i < advice->items.count; i++)
+        if (advice->items.items[i].kind != ADVICE_CAVEAT && others++ < limit)
+            write_item(output, terminal, advice, i);
+    if (others > limit) {
+        buffer_printf(&text, "… %zu more, in --table advice", others - (size_t)limit);
         write_paragraph(output, terminal, &text, 0);
     }
     buffer_free(&text);

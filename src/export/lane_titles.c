@@ -2,12 +2,13 @@
 
 #include <inttypes.h>
 
-static const char *const group_suffixes[LANE_GROUP_COUNT] = {
+static const char *const group_suffixes[] = {
     [LANES_THREAD] = "",        [LANES_WORK] = "",
     [LANES_LABELS] = " labels", [LANES_ASYNC] = " async ranges",
     [LANES_WAITS] = " waits",   [LANES_WINDOWS] = " recording",
-    [LANES_FRAMES] = " frames", [LANES_BAD_TIME] = " impossible times",
+    [LANES_FRAMES] = " frames", [LANES_BAD_TIME] = " without times",
 };
+_Static_assert(COUNT_OF(group_suffixes) == LANE_GROUP_COUNT, "each group needs a suffix");
 
 static void append_name(struct buffer *out, const struct catalog *catalog, uint32_t name, const char *noun,
                         int64_t number)

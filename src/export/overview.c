@@ -200,6 +200,11 @@ void overview_write_devices(struct output *output, const struct terminal *termin
         buffer_printf(&line.text, "… %zu more, in --table breakdown", breakdown->devices.count - shown);
         line_end(&line);
     }
+    if (overview->advice->may_lack_work) {
+        buffer_append_text(&line.text, "Busy time counts only the work that was recorded and timed.");
+        line_write(&line, STYLE_WARNING);
+        line_end(&line);
+    }
     buffer_free(&label);
 }
 
@@ -232,14 +237,24 @@ void overview_write_activity(struct output *output, const struct terminal *termi
     buffer_free(&label);
 }
 
-void overview_write_nothing(struct output *output, const struct terminal *terminal, const struct trace *trace)
+static const char *why_nothing(struct trace *trace)
+{
+    const struct catalog *catalog = trace_catalog(trace);
+    if (trace_is_filtered(trace) && trace_count(trace, KINDS_ALL))
+        return "no event passes --start, --end and --kernel.";
+    if (health_may_hide_work(&catalog->health))
+        return "what the program did is missing, as said above.";
+    bool is_import = args_text(buffer_bytes(&catalog->properties), PROPERTY_SOURCE_FORMAT).size != 0;
+    return is_import || catalog->health.problems.count || trace_count(trace, KINDS_ALL)
+               ? "the trace holds no kernels, copies, calls or markers."
+               : "the trace holds no kernels, copies, calls or markers. No process used a GPU API.";
+}
+
+void overview_write_nothing(struct output *output, const struct terminal *terminal, struct trace *trace)
 {
     struct line line = {.output = output, .terminal = terminal};
     output_char(output, '\n');
-    buffer_printf(&line.text, "Nothing to show: %s.",
-                  trace_is_filtered(trace) && trace_count(trace, KINDS_ALL)
-                      ? "no event passes --start, --end and --kernel"
-                      : "the trace holds no kernels, copies, calls or markers");
+    buffer_printf(&line.text, "Nothing to show: %s", why_nothing(trace));
     line_end(&line);
 }
 

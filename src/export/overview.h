@@ -33,6 +33,6 @@ void overview_write_devices(struct output *output, const struct terminal *termin
 // A small timeline of how busy each device was.
 void overview_write_activity(struct output *output, const struct terminal *terminal, struct trace *trace,
                              const struct overview *overview);
-void overview_write_nothing(struct output *output, const struct terminal *terminal, const struct trace *trace);
+void overview_write_nothing(struct output *output, const struct terminal *terminal, struct trace *trace);
 
 #endif

@@ -301,6 +301,16 @@ static bool read_window(struct layout *layout, struct table *table, uint64_t lim
     return true;
 }
 
+static void write_note(struct output *output, const struct terminal *terminal, const char *note)
+{
+    size_t column = 1;
+    output_char(output, ' ');
+    terminal_style(output, terminal, STYLE_FAINT);
+    terminal_wrap(output, terminal, bytes_of(note), column, &column);
+    terminal_style(output, terminal, STYLE_PLAIN);
+    output_char(output, '\n');
+}
+
 bool render_text(struct output *output, struct table *table, uint64_t limit, const struct terminal *terminal,
                  enum text_detail detail)
 {
@@ -318,6 +328,8 @@ bool render_text(struct output *output, struct table *table, uint64_t limit, con
         terminal_style(output, terminal, STYLE_PLAIN);
         output_char(output, '\n');
     }
+    if (ok && table->note)
+        write_note(output, terminal, table->note);
     array_free(&layout.window);
     array_free(&layout.slots);
     array_free(&layout.namesakes);

@@ -73,4 +73,15 @@ static inline uint32_t catalog_intern(struct catalog *catalog, const char *text)
     return strings_intern(&catalog->strings, bytes_of(text));
 }
 
+// Recorded with --vulkan-timing batches, so its work has no kernels' names or times.
+static inline bool device_times_only_batches(const struct device *device)
+{
+    return bytes_are(args_text(buffer_bytes(&device->properties), "timing"), "batches");
+}
+
+static inline bool device_has_api(const struct device *device, const char *api)
+{
+    return bytes_are(args_text(buffer_bytes(&device->properties), "api"), api);
+}
+
 #endif

@@ -45,6 +45,18 @@ bool health_complete(const struct health *health)
     return !health->overflowed;
 }
 
+bool health_may_hide_work(const struct health *health)
+{
+    for (size_t i = 0; i < health->problems.count; i++) {
+        const struct problem *problem = &health->problems.items[i];
+        // What a killed process had launched and not finished is a problem of its own.
+        if (problem->severity != SEVERITY_NOTE && strcmp(problem->kind, "process_killed") != 0 &&
+            strncmp(problem->kind, "counter", strlen("counter")) != 0)
+            return true;
+    }
+    return health->overflowed;
+}
+
 int64_t health_lost_records(const struct health *health)
 {
     int64_t lost = 0;

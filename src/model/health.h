@@ -25,6 +25,8 @@ struct health {
 void health_add(struct health *health, const char *kind, enum severity severity, int64_t count, const char *format, ...)
     PRINTF_LIKE(5, 6);
 bool health_complete(const struct health *health);
+// Whether a device may have done more than the trace shows.
+bool health_may_hide_work(const struct health *health);
 int64_t health_lost_records(const struct health *health);
 int64_t health_count(const struct health *health, const char *kind);
 void health_free(struct health *health);

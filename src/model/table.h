@@ -56,6 +56,7 @@ struct table {
     bool (*fill_row)(struct table *table, uint64_t index, struct cell *row);
     void (*close)(struct table *table);
     uint64_t next_row;
+    const char *note; // for people, under the rows; or NULL
 };
 
 // Gives each row once, in order.

@@ -43,13 +43,22 @@ bool launch_excuses_see_work(struct launch_excuses *excuses, const struct event 
     return true;
 }
 
+enum drain drain_of_call(const char *name)
+{
+    if (strstr(name, "DeviceSynchronize") || strstr(name, "CtxSynchronize") || strcmp(name, "vkDeviceWaitIdle") == 0)
+        return DRAINS_DEVICE;
+    return strstr(name, "StreamSynchronize") || strcmp(name, "clFinish") == 0 || strcmp(name, "vkQueueWaitIdle") == 0
+               ? DRAINS_STREAM
+               : DRAINS_NOTHING;
+}
+
 static enum call_meaning meaning_of(const char *name)
 {
     if (strstr(name, "StreamBeginCapture"))
         return CALL_BEGINS_CAPTURE;
     if (strstr(name, "StreamEndCapture"))
         return CALL_ENDS_CAPTURE;
-    return strstr(name, "DeviceSynchronize") || strstr(name, "CtxSynchronize") ? CALL_DRAINS_DEVICE : CALL_OTHER;
+    return drain_of_call(name) == DRAINS_DEVICE ? CALL_DRAINS_DEVICE : CALL_OTHER;
 }
 
 static bool see_calls(void *context, const struct batch *batch)

@@ -43,6 +43,15 @@ struct launch_excuses {
     ARRAY(uint8_t) call_meanings; // by name
 };
 
+// What has finished all its work once a call of this name has returned.
+enum drain {
+    DRAINS_NOTHING,
+    DRAINS_STREAM,
+    DRAINS_DEVICE,
+};
+
+enum drain drain_of_call(const char *name);
+
 bool launch_excuses_apply(struct trace *trace);
 // Call for all device work, and then launch_excuses_settle(). `launch` may be NULL.
 bool launch_excuses_see_work(struct launch_excuses *excuses, const struct event *work, const struct launch *launch);

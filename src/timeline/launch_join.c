@@ -31,8 +31,15 @@ struct unpaired {
     int64_t count, first_ns;
 };
 
+struct visitor {
+    work_visitor visit; // may be NULL
+    void *context;
+    bool wants_all;
+};
+
 struct join {
     struct trace *trace;
+    struct visitor visitor;
     struct sorter_reader *calls;
     enum step call_step;
     struct sort_record next_call;
@@ -42,7 +49,8 @@ struct join {
     struct sort_key key;
     struct launch launch;
 
-    ARRAY(struct unpaired) without_work; // by the call's name
+    bool lacks_any_work;
+    ARRAY(struct unpaired) without_work; // by the call's name, in the chosen part
     int64_t early_count, earliest_by_ns;
 
     struct launch_excuses *excuses; // NULL where none apply
@@ -143,10 +151,15 @@ static bool leave_launch(struct join *join)
     const struct launch *launch = &join->launch;
     bool lacks_work = join->has_launch && join->expects_work && !join->has_work;
     join->has_launch = false;
-    if (!lacks_work ||
-        !trace_keeps(join->trace, FILTER_PART, EVENT_CALL, launch->name, launch->start_ns, launch->duration_ns))
+    if (!lacks_work)
         return true;
     enum excuse excuse = join->has_settled ? launch_excuse(join->excuses, launch) : EXCUSE_NONE;
+    bool is_missing = excuse == EXCUSE_NONE && (join->has_settled || !join->excuses);
+    join->lacks_any_work = true;
+    if (is_missing && join->visitor.wants_all && !join->visitor.visit(join->visitor.context, NULL, launch))
+        return false;
+    if (!trace_keeps(join->trace, FILTER_PART, EVENT_CALL, launch->name, launch->start_ns, launch->duration_ns))
+        return true;
     if (excuse != EXCUSE_NONE) {
         join->excused[excuse]++;
         return true;
@@ -195,7 +208,7 @@ static void note_early_start(struct join *join, const struct event *work)
     }
 }
 
-static bool join_work(struct join *join, const struct sort_record *record, work_visitor visit, void *context)
+static bool join_work(struct join *join, const struct sort_record *record)
 {
     if (!reach(join, record->key.first, record->key.second))
         return false;
@@ -204,18 +217,18 @@ static bool join_work(struct join *join, const struct sort_record *record, work_
     struct event work;
     event_unpack(record->payload, &work);
     event_set(&work, COL_CORRELATION, record->key.second);
-    if (!(KIND_BIT(work.kind) & KINDS_DEVICE_WORK) || (event_get(&work, COL_FLAGS) & FLAGS_UNTIMED))
-        return true;
-    paired = paired && !(join->launch.flags & FLAG_BAD_TIME);
-    if (paired)
+    const struct launch *launch = paired && !(join->launch.flags & FLAG_BAD_TIME) ? &join->launch : NULL;
+    bool is_timed_work = (KIND_BIT(work.kind) & KINDS_DEVICE_WORK) && !(event_get(&work, COL_FLAGS) & FLAGS_UNTIMED);
+    if (is_timed_work && launch)
         note_early_start(join, &work);
-    if (join->excuses && !join->has_settled &&
-        !launch_excuses_see_work(join->excuses, &work, paired ? &join->launch : NULL))
+    if (join->has_settled || (!is_timed_work && (!join->visitor.wants_all || work.kind == EVENT_STREAM_WAIT)))
+        return true;
+    if (is_timed_work && join->excuses && !launch_excuses_see_work(join->excuses, &work, launch))
         return false;
-    return !visit || visit(context, &work, paired ? &join->launch : NULL);
+    return !join->visitor.visit || join->visitor.visit(join->visitor.context, &work, launch);
 }
 
-static bool merge(struct join *join, struct sorter *work, work_visitor visit, void *context)
+static bool merge(struct join *join, struct sorter *work)
 {
     struct sorter_reader *reader = sorter_read(work);
     struct sort_record record;
@@ -224,7 +237,7 @@ static bool merge(struct join *join, struct sorter *work, work_visitor visit, vo
     for (uint64_t done = 0; step == STEP_ITEM; done++) {
         if (done % BATCH_ROWS == 0)
             trace_progress(join->trace, "Matching work to launches", done, sorter_count(work));
-        step = join_work(join, &record, visit, context) ? sorter_next(reader, &record) : STEP_FAILED;
+        step = join_work(join, &record) ? sorter_next(reader, &record) : STEP_FAILED;
     }
     sorter_reader_close(reader);
     return step == STEP_END && reach(join, INT64_MAX, INT64_MAX) && leave_launch(join);
@@ -233,13 +246,16 @@ static bool merge(struct join *join, struct sorter *work, work_visitor visit, vo
 // The window's edges are known only once all work has been seen, so the launches that lack work take a second pass.
 static bool excuse_launches(struct join *join, struct sorter *calls, struct sorter *work)
 {
-    if (!join->excuses || !join->without_work.count)
+    if (!join->excuses || !join->lacks_any_work)
         return true;
     sorter_reader_close(join->calls);
     array_free(&join->without_work);
-    *join =
-        (struct join){.trace = join->trace, .calls = sorter_read(calls), .excuses = join->excuses, .has_settled = true};
-    return join->calls && launch_excuses_settle(join->excuses) && merge(join, work, NULL, NULL);
+    *join = (struct join){.trace = join->trace,
+                          .visitor = join->visitor,
+                          .calls = sorter_read(calls),
+                          .excuses = join->excuses,
+                          .has_settled = true};
+    return join->calls && launch_excuses_settle(join->excuses) && merge(join, work);
 }
 
 static void report_problems(const struct join *join)
@@ -264,20 +280,20 @@ static void report_problems(const struct join *join)
                join->earliest_by_ns);
 }
 
-bool launch_join(struct trace *trace, uint32_t columns, work_visitor visit, void *context)
+static bool run_join(struct trace *trace, uint32_t columns, struct visitor visitor)
 {
     struct sorted_calls *calls = trace_derive(trace, &sorted_calls);
     if (!calls)
         return false;
-    if (!visit && (calls->checked || !sorter_count(calls->sorter)))
+    if (!visitor.visit && (calls->checked || !sorter_count(calls->sorter)))
         return true;
     struct selection selection = {.kinds = KINDS_LAUNCHED, .columns = columns | COL_BIT(COL_CORRELATION)};
-    struct join join = {.trace = trace, .calls = sorter_read(calls->sorter)};
+    struct join join = {.trace = trace, .visitor = visitor, .calls = sorter_read(calls->sorter)};
     struct launch_excuses excuses = {.trace = trace};
-    join.excuses = !calls->checked && launch_excuses_apply(trace) ? &excuses : NULL;
+    join.excuses = (!calls->checked || visitor.wants_all) && launch_excuses_apply(trace) ? &excuses : NULL;
     struct collector work = {.tracks = trace_catalog(trace)->tracks.items, .sorter = sorter_open(SORTER_MEMORY)};
     bool ok = join.calls && work.sorter && trace_visit(trace, &selection, 0, collect_work, &work) &&
-              merge(&join, work.sorter, visit, context) && excuse_launches(&join, calls->sorter, work.sorter);
+              merge(&join, work.sorter) && excuse_launches(&join, calls->sorter, work.sorter);
     if (ok && !calls->checked)
         report_problems(&join);
     calls->checked |= ok;
@@ -286,6 +302,16 @@ bool launch_join(struct trace *trace, uint32_t columns, work_visitor visit, void
     sorter_reader_close(join.calls);
     sorter_close(work.sorter);
     return ok;
+}
+
+bool launch_join(struct trace *trace, uint32_t columns, work_visitor visit, void *context)
+{
+    return run_join(trace, columns, (struct visitor){visit, context, false});
+}
+
+bool launch_join_all(struct trace *trace, uint32_t columns, work_visitor visit, void *context)
+{
+    return run_join(trace, columns, (struct visitor){visit, context, true});
 }
 
 bool launch_check(struct trace *trace)

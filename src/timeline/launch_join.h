@@ -19,6 +19,9 @@ typedef bool (*work_visitor)(void *context, const struct event *work, const stru
 // did not pair up to its health.
 bool launch_join(struct trace *trace, uint32_t columns, work_visitor visit, void *context);
 
+// Also visits device work with no usable times, device ranges and, with `work` NULL, each launch whose work is missing.
+bool launch_join_all(struct trace *trace, uint32_t columns, work_visitor visit, void *context);
+
 // Joins only for health's sake, unless a join has run already.
 bool launch_check(struct trace *trace);
 

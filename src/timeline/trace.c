@@ -1,6 +1,7 @@
 #include "timeline/trace.h"
 
 #include "timeline/frames.h"
+#include "timeline/old_batches.h"
 #include "timeline/trace_inputs.h"
 
 #include <regex.h>
@@ -41,6 +42,7 @@ struct scan {
     struct source *frames; // read after the inputs; NULL if not asked for
     size_t next_input;
     struct source *current;
+    struct old_batches old_batches;
     bool keep[BATCH_ROWS];
 };
 
@@ -140,6 +142,14 @@ static unsigned filters_in_use(const struct trace *trace)
 int64_t trace_time_unit_ns(const struct trace *trace)
 {
     return trace->options.time_unit_ns;
+}
+
+bool trace_is_streamed(const struct trace *trace)
+{
+    for (size_t i = 0; i < trace->inputs.list.count; i++)
+        if (trace->inputs.list.items[i].streamed)
+            return true;
+    return false;
 }
 
 bool trace_is_filtered(const struct trace *trace)
@@ -304,6 +314,9 @@ static enum step scan_next(struct source *source, struct batch **batch)
         const struct source *measured =
             scan->trace->inputs.list.items[scan->next_input - 1].streamed && scan->current ? scan->current : source;
         trace_progress(scan->trace, "Reading", measured->done, measured->total);
+        if ((*batch)->kind == EVENT_DEVICE_RANGE && (scan->selection.columns & COL_BIT(COL_DETAIL)) &&
+            !old_batches_mark(&scan->old_batches, &scan->trace->catalog, *batch))
+            return STEP_FAILED;
         if (scan->filters)
             filter_batch(scan, *batch);
         if ((*batch)->count)
@@ -318,6 +331,7 @@ static void scan_close(struct source *source)
         scan->current->close(scan->current);
     if (scan->frames)
         scan->frames->close(scan->frames);
+    array_free(&scan->old_batches.queues);
     free(scan);
 }
 

@@ -71,6 +71,8 @@ struct span trace_part(const struct trace *trace);
 int64_t trace_origin(const struct trace *trace);
 // What has been added to the times of this device's rank, to put them on the first rank's clock.
 int64_t trace_clock_shift(const struct trace *trace, uint32_t device);
+// Whether an input has had the single scan that it allows.
+bool trace_is_streamed(const struct trace *trace);
 // Whether the options leave anything out.
 bool trace_is_filtered(const struct trace *trace);
 const char *trace_frame_marker(const struct trace *trace);

@@ -1,15 +1,16 @@
 #include "analysis/advice/rule.h"
 #include "analysis/idle/sweeps.h"
 #include "analysis/tables.h"
+#include "timeline/launch_join.h"
 
 #define LEAST_COST_NS 100000
 #define LEAST_SHARE_DIVISOR 100
 #define NAME_SIZE_MAX 90
 
 static const advice_rule rules[] = {
-    advise_on_start_up,     advise_on_stalls,        advise_on_waits,   advise_on_allocation,   advise_on_copies,
-    advise_on_short_gaps,   advise_on_communication, advise_on_grids,   advise_on_stream_waits, advise_on_unknown,
-    note_profiler_overhead, note_low_occupancy,      note_failed_calls,
+    advise_on_start_up,   advise_on_stalls,        advise_on_waits,        advise_on_allocation,   advise_on_copies,
+    advise_on_short_gaps, advise_on_communication, advise_on_grids,        advise_on_stream_waits, advise_on_unknown,
+    note_missing_work,    advise_on_batches,       note_profiler_overhead, note_low_occupancy,     note_failed_calls,
 };
 
 void claim_total_add(struct claim_total *total, const struct claim *claim)
@@ -39,6 +40,25 @@ bool adviser_cares(const struct adviser *adviser, int64_t summed_ns)
     return summed_ns / adviser->devices >= adviser->least_ns;
 }
 
+const struct device *adviser_device(const struct adviser *adviser, size_t place)
+{
+    return &trace_catalog(adviser->trace)->devices.items[adviser->idle->breakdown->devices.items[place].id];
+}
+
+enum program_kind adviser_program(const struct adviser *adviser)
+{
+    const struct breakdown *breakdown = adviser->idle->breakdown;
+    size_t busiest = 0;
+    for (size_t i = 0; i < breakdown->devices.count; i++) {
+        if (breakdown->devices.items[i].render_ns)
+            return PROGRAM_GRAPHICS;
+        busiest = breakdown->devices.items[i].busy_ns > breakdown->devices.items[busiest].busy_ns ? i : busiest;
+    }
+    if (device_has_api(adviser_device(adviser, busiest), "vulkan"))
+        return PROGRAM_VULKAN;
+    return device_has_api(adviser_device(adviser, busiest), "opencl") ? PROGRAM_OPENCL : PROGRAM_OTHER;
+}
+
 struct figure adviser_duration(const struct adviser *adviser, int64_t summed_ns)
 {
     return units_duration(summed_ns / adviser->devices);
@@ -52,7 +72,7 @@ int64_t adviser_count(const struct adviser *adviser, int64_t summed)
 struct buffer *adviser_add(struct adviser *adviser, const char *rule, enum advice_kind kind, const struct claim *claim)
 {
     struct advice *advice = adviser->advice;
-    struct advice_item item = {rule,        kind,         kind == ADVICE_NOTE ? 0 : claim->ns / adviser->devices,
+    struct advice_item item = {rule,        kind,         advice_claims_time(kind) ? claim->ns / adviser->devices : 0,
                                claim->name, claim->count, claim->at_ns,
                                {0}};
     if (!array_push(&advice->items, item)) {
@@ -60,7 +80,7 @@ struct buffer *adviser_add(struct adviser *adviser, const char *rule, enum advic
         return &adviser->discarded;
     }
     struct buffer *message = &advice->items.items[advice->items.count - 1].message;
-    if (kind != ADVICE_NOTE)
+    if (advice_claims_time(kind))
         buffer_printf(message, "%s ", units_duration(item.cost_ns).text);
     return message;
 }
@@ -97,8 +117,11 @@ static void sort_by_cost(struct advice *advice)
 static bool build(struct trace *trace, void *result)
 {
     struct adviser adviser = {.trace = trace, .idle = idle_of(trace), .advice = result};
-    if (!adviser.idle || !adviser.idle->devices.count)
-        return adviser.idle != NULL;
+    if (!adviser.idle || !launch_check(trace))
+        return false;
+    adviser.advice->may_lack_work = health_may_hide_work(&trace_catalog(trace)->health);
+    if (!adviser.idle->devices.count)
+        return true;
     const struct breakdown *breakdown = adviser.idle->breakdown;
     adviser.advice->has_work = true;
     adviser.devices = (int64_t)breakdown->devices.count;
@@ -139,7 +162,7 @@ static const struct field fields[] = {
 static void fill(struct trace *trace, const void *rows, size_t index, struct cell *cell)
 {
     static const char *const kinds[] = {
-        [ADVICE_REPEATED] = "repeated", [ADVICE_ONE_OFF] = "one_off", [ADVICE_NOTE] = "note"};
+        [ADVICE_REPEATED] = "repeated", [ADVICE_ONE_OFF] = "one_off", [ADVICE_NOTE] = "note", [ADVICE_CAVEAT] = "note"};
     const struct advice_item *item = &((const struct advice *)rows)->items.items[index];
     *cell++ = cell_text(bytes_of(item->rule));
     *cell++ = cell_text(buffer_bytes(&item->message));

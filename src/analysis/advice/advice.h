@@ -8,6 +8,7 @@ enum advice_kind {
     ADVICE_REPEATED,
     ADVICE_ONE_OFF, // paid once, however long the run
     ADVICE_NOTE,    // claims no time
+    ADVICE_CAVEAT,  // a note on how far to trust the rest, which text gives first
 };
 
 struct advice_item {
@@ -23,7 +24,13 @@ struct advice_item {
 struct advice {
     ARRAY(struct advice_item) items; // largest first
     bool has_work;                   // else there was nothing to judge
+    bool may_lack_work;
 };
+
+static inline bool advice_claims_time(enum advice_kind kind)
+{
+    return kind == ADVICE_REPEATED || kind == ADVICE_ONE_OFF;
+}
 
 const struct advice *advice_of(struct trace *trace);
 

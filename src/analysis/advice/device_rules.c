@@ -92,6 +92,12 @@ static const char *remedy_for_unknown(const struct adviser *adviser, const struc
         return "The trace has too little to say more: record it again with API calls and markers.";
     if (sum->amount > sum->ns / 2)
         return "The launches of that work are not in the trace: start recording earlier, and on every thread.";
+    if (adviser_program(adviser) <= PROGRAM_VULKAN)
+        return "The work was already submitted, so look for a semaphore that it waits on, for time that the driver "
+               "takes to start a batch, or for another process on the device.";
+    if (adviser_program(adviser) == PROGRAM_OPENCL)
+        return "The work was already queued, so look for an event that it waits on, for a queue that is flushed late, "
+               "or for another process on the device.";
     return "The work was already launched, so look for kernels that the trace lacks, such as a graph's, or for "
            "another process on the device.";
 }

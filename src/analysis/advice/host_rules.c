@@ -12,6 +12,16 @@
 // A range that holds most of the short gaps, this long each, is doing work of its own and not launching.
 #define BUSY_RANGE_LEAST_NS 100000
 
+static const char *const fewer_launches[] = {
+    [PROGRAM_GRAPHICS] = "Keep two or three frames in flight, submit fewer and larger command buffers, or record them "
+                         "on several threads.",
+    [PROGRAM_VULKAN] = "Submit less often: put more work in each command buffer, and reuse those that do not change.",
+    [PROGRAM_OPENCL] = "Launch less: fuse kernels, batch more work into each, or record a command buffer, which is "
+                       "OpenCL's graph.",
+    [PROGRAM_OTHER] = "Launch less: use a graph, fuse kernels, or batch more work into each.",
+};
+_Static_assert(COUNT_OF(fewer_launches) == PROGRAM_KIND_COUNT, "each needs a remedy");
+
 static void append_times(const struct adviser *adviser, struct buffer *message, int64_t summed)
 {
     if (summed == 1)
@@ -34,10 +44,40 @@ static void append_largest(const struct adviser *adviser, struct buffer *message
     adviser_quote(adviser, message, total->largest.name);
 }
 
+static void add_rebuilds(struct adviser *adviser, const struct claim_total *builds, bool is_known)
+{
+    struct buffer *message = adviser_add(adviser, "recompilation", ADVICE_REPEATED, &builds->sum);
+    buffer_append_text(message, is_known ? "idle on compiling code that had been compiled already"
+                                         : "idle on compiling or loading code while no new kernel appears");
+    append_largest(adviser, message, builds);
+    append_times(adviser, message, builds->largest.count);
+    buffer_append_text(message, is_known ? ". Build it once before the loop, and reuse it."
+                                         : ". The trace does not say what was built: build it before the loop, and "
+                                           "reuse whatever repeats.");
+}
+
+static void advise_on_first_use(struct adviser *adviser)
+{
+    struct claim_total first = adviser_total(adviser, CLAIM_FIRST_USE), again = adviser_total(adviser, CLAIM_REBUILD);
+    if (adviser_cares(adviser, again.sum.ns) && adviser_count(adviser, again.sum.count) >= HABIT_LEAST)
+        add_rebuilds(adviser, &again, true);
+    else if (again.sum.ns)
+        claim_total_add(&first, &again.sum);
+    if (!adviser_cares(adviser, first.sum.ns))
+        return;
+    if (first.largest.amount > first.sum.ns / 4 * 3 && adviser_count(adviser, first.largest.count) >= MANY_GAPS_LEAST) {
+        add_rebuilds(adviser, &first, false);
+        return;
+    }
+    struct buffer *message = adviser_add(adviser, "first_use", ADVICE_ONE_OFF, &first.sum);
+    buffer_append_text(message, "idle on one-off first use and compilation");
+    append_largest(adviser, message, &first);
+    buffer_append_text(message, ". Warm up before the part that matters, or cache the compiled code.");
+}
+
 bool advise_on_start_up(struct adviser *adviser)
 {
-    struct claim_total before = adviser_total(adviser, CLAIM_START_UP),
-                       during = adviser_total(adviser, CLAIM_FIRST_USE);
+    struct claim_total before = adviser_total(adviser, CLAIM_START_UP);
     // Where the profiler's own start-up is the larger part, the rest is no fair measure either.
     if (adviser_cares(adviser, before.sum.ns) && before.sum.ns > before.sum.amount) {
         struct buffer *message = adviser_add(adviser, "start_up", ADVICE_ONE_OFF, &before.sum);
@@ -47,21 +87,7 @@ bool advise_on_start_up(struct adviser *adviser)
             message,
             ". If runs are short, cache compiled code or keep the process alive; otherwise leave it out of timings.");
     }
-    if (!adviser_cares(adviser, during.sum.ns))
-        return true;
-    if (during.largest.amount > during.sum.ns / 4 * 3 &&
-        adviser_count(adviser, during.largest.count) >= MANY_GAPS_LEAST) {
-        struct buffer *message = adviser_add(adviser, "recompilation", ADVICE_REPEATED, &during.sum);
-        buffer_append_text(message, "idle on compiling or loading code that has already run");
-        append_largest(adviser, message, &during);
-        append_times(adviser, message, during.largest.count);
-        buffer_append_text(message, ". Build it once before the loop, and reuse it.");
-    } else {
-        struct buffer *message = adviser_add(adviser, "first_use", ADVICE_ONE_OFF, &during.sum);
-        buffer_append_text(message, "idle on one-off first use and compilation");
-        append_largest(adviser, message, &during);
-        buffer_append_text(message, ". Warm up before the part that matters, or cache the compiled code.");
-    }
+    advise_on_first_use(adviser);
     return true;
 }
 
@@ -284,6 +310,6 @@ bool advise_on_short_gaps(struct adviser *adviser)
         buffer_printf(message, ", of which %s in ", adviser_duration(adviser, (int64_t)ranges[inner].ns[holding]).text);
         adviser_quote(adviser, message, inner);
     }
-    buffer_append_text(message, ". Launch less: use a graph, fuse kernels, or batch more work into each.");
+    buffer_printf(message, ". %s", fewer_launches[adviser_program(adviser)]);
     return true;
 }

@@ -8,6 +8,23 @@
 #define LOW_OCCUPANCY_PERCENT 12.5
 #define OCCUPANCY_SHARE_DIVISOR 10
 
+bool note_missing_work(struct adviser *adviser)
+{
+    if (!adviser->advice->may_lack_work)
+        return true;
+    struct claim untimed = adviser_total(adviser, CLAIM_UNTIMED).sum;
+    if (!untimed.ns)
+        untimed = (struct claim){.count = VALUE_NULL, .at_ns = VALUE_NULL};
+    struct buffer *message = adviser_add(adviser, "incomplete_trace", ADVICE_CAVEAT, &untimed);
+    buffer_append_text(message, "The trace is incomplete, so the device may have been busier than it shows. ");
+    if (untimed.ns)
+        buffer_printf(message, "Work with no times may have run in %s of the idle time, which no advice counts.",
+                      adviser_duration(adviser, untimed.ns).text);
+    else
+        buffer_append_text(message, "The advice covers only what was recorded, and takes the rest for idle time.");
+    return true;
+}
+
 bool note_profiler_overhead(struct adviser *adviser)
 {
     struct claim_total total = adviser_total(adviser, CLAIM_PROFILER);

@@ -36,6 +36,19 @@ bool adviser_cares(const struct adviser *adviser, int64_t summed_ns);
 // is a note, and valid until the next item.
 struct buffer *adviser_add(struct adviser *adviser, const char *rule, enum advice_kind kind, const struct claim *claim);
 
+// Which remedies are open to it.
+enum program_kind {
+    PROGRAM_GRAPHICS,
+    PROGRAM_VULKAN, // with no render pass in the trace
+    PROGRAM_OPENCL,
+    PROGRAM_OTHER,
+    PROGRAM_KIND_COUNT
+};
+
+enum program_kind adviser_program(const struct adviser *adviser);
+// `place` is in the breakdown.
+const struct device *adviser_device(const struct adviser *adviser, size_t place);
+
 // A per-device figure.
 struct figure adviser_duration(const struct adviser *adviser, int64_t summed_ns);
 int64_t adviser_count(const struct adviser *adviser, int64_t summed);
@@ -59,6 +72,8 @@ bool advise_on_communication(struct adviser *adviser);
 bool advise_on_grids(struct adviser *adviser);
 bool advise_on_stream_waits(struct adviser *adviser);
 bool advise_on_unknown(struct adviser *adviser);
+bool advise_on_batches(struct adviser *adviser);
+bool note_missing_work(struct adviser *adviser);
 bool note_profiler_overhead(struct adviser *adviser);
 bool note_low_occupancy(struct adviser *adviser);
 bool note_failed_calls(struct adviser *adviser);

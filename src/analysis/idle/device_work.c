@@ -1,6 +1,6 @@
 #include "analysis/idle/device_work.h"
 
-#include "timeline/launch_join.h"
+#include "analysis/idle/untimed_work.h"
 
 #define TINY_COPY_BYTES 65536
 // A copy of a megabyte has long since paid its fixed cost, and any link of this century carries 2 GB/s.
@@ -12,17 +12,14 @@
 #define COLS_GRID (COL_BIT(COL_GRID_X) | COL_BIT(COL_GRID_Y) | COL_BIT(COL_GRID_Z))
 #define COLS_BLOCK (COL_BIT(COL_BLOCK_X) | COL_BIT(COL_BLOCK_Y) | COL_BIT(COL_BLOCK_Z))
 
-struct device_facts {
-    int64_t place; // in the breakdown, plus one
-    int64_t compute_units;
-};
-
 struct collector {
     struct trace *trace;
     const struct track *tracks;
     struct span part;
     struct sorter *work, *waits;
-    struct device_facts *devices;
+    size_t *places;         // by device: its place in the breakdown, plus one
+    int64_t *compute_units; // by device
+    struct untimed_work untimed;
 
     // The join gives work in the order of its launches, and a wait holds up the next work of its stream.
     struct sorter_reader *wait_reader;
@@ -98,7 +95,6 @@ static enum claim_kind copy_claim(const struct event *copy, bool has_launch)
 static void classify(const struct collector *collector, const struct event *event, int64_t units,
                      struct device_work *work)
 {
-    work->claim = NO_CLAIM;
     if (KIND_BIT(event->kind) & KINDS_TRANSFERS) {
         work->role = ROLE_TRANSFER;
         work->amount = most_of(0, event_get(event, COL_VALUE));
@@ -112,26 +108,39 @@ static void classify(const struct collector *collector, const struct event *even
     }
 }
 
-static bool collect_work(void *context, const struct event *event, const struct launch *launch)
+struct device_work device_work_of(struct trace *trace, const struct event *event, const struct launch *launch)
 {
-    struct collector *collector = context;
-    int64_t track = event_get(event, COL_TRACK), start_ns = event_get(event, COL_START);
-    const struct device_facts *device = &collector->devices[collector->tracks[track].device];
-    struct sort_key key = {device->place - 1, most_of(start_ns, collector->part.start_ns),
-                           least_of(start_ns + event_get(event, COL_DURATION), collector->part.end_ns)};
-    struct names *names = trace_names(collector->trace);
-    struct device_work work = {.after_stream_wait = take_wait(collector, track, event_get(event, COL_CORRELATION))};
-    if (!device->place || key.third < key.second)
-        return true;
-    work.name = names_demangled(names, event_get(event, COL_NAME));
-    work.process = collector->tracks[track].process;
+    struct device_work work = {.claim = NO_CLAIM};
+    if (event) {
+        work.name = names_demangled(trace_names(trace), event_get(event, COL_NAME));
+        work.stream = (uint32_t)event_get(event, COL_TRACK);
+    }
     if (launch) {
         work.has_launch = true;
         work.launch = (struct span){launch->start_ns, launch->start_ns + launch->duration_ns};
         work.thread = launch->track;
-        work.call = names_demangled(names, launch->name);
+        work.call = names_demangled(trace_names(trace), launch->name);
+        work.name = event ? work.name : work.call;
     }
-    classify(collector, event, device->compute_units, &work);
+    work.process = trace_catalog(trace)->tracks.items[event ? work.stream : work.thread].process;
+    return work;
+}
+
+static bool collect_work(void *context, const struct event *event, const struct launch *launch)
+{
+    struct collector *collector = context;
+    if (!event || event->kind == EVENT_DEVICE_RANGE || (event_get(event, COL_FLAGS) & FLAGS_UNTIMED))
+        return untimed_work_add(&collector->untimed, event, launch);
+    int64_t track = event_get(event, COL_TRACK), start_ns = event_get(event, COL_START);
+    uint32_t device = collector->tracks[track].device;
+    struct sort_key key = {(int64_t)collector->places[device] - 1, most_of(start_ns, collector->part.start_ns),
+                           least_of(start_ns + event_get(event, COL_DURATION), collector->part.end_ns)};
+    bool after_stream_wait = take_wait(collector, track, event_get(event, COL_CORRELATION));
+    if (key.first < 0 || key.third < key.second)
+        return true;
+    struct device_work work = device_work_of(collector->trace, event, launch);
+    work.after_stream_wait = after_stream_wait;
+    classify(collector, event, collector->compute_units[device], &work);
     return sorter_add(collector->work, key, &work, sizeof work);
 }
 
@@ -145,7 +154,8 @@ static bool join(struct collector *collector)
         return false;
     collector->wait_step = sorter_next(collector->wait_reader, &collector->wait);
     uint32_t columns = COL_BIT(COL_VALUE) | COL_BIT(COL_DETAIL) | COLS_GRID | COLS_BLOCK;
-    return launch_join(collector->trace, columns, collect_work, collector) && collector->wait_step != STEP_FAILED;
+    return launch_join_all(collector->trace, columns, collect_work, collector) && collector->wait_step != STEP_FAILED &&
+           untimed_work_finish(&collector->untimed);
 }
 
 struct sorter *device_work_sort(struct trace *trace, const struct breakdown *breakdown)
@@ -157,13 +167,18 @@ struct sorter *device_work_sort(struct trace *trace, const struct breakdown *bre
         .part = trace_part(trace),
         .work = sorter_open(SORTER_MEMORY),
         .waits = sorter_open(SORTER_MEMORY / 4),
-        .devices = calloc(catalog->devices.count, sizeof *collector.devices),
+        .places = calloc(catalog->devices.count, sizeof *collector.places),
+        .compute_units = calloc(catalog->devices.count, sizeof *collector.compute_units),
         .is_waiting = calloc(catalog->tracks.count, sizeof *collector.is_waiting),
     };
-    bool ok = (collector.work && collector.waits && collector.devices && collector.is_waiting) || fail_out_of_memory();
+    collector.untimed = (struct untimed_work){.trace = trace, .entries = collector.work, .places = collector.places};
+    bool ok =
+        (collector.work && collector.waits && collector.places && collector.compute_units && collector.is_waiting) ||
+        fail_out_of_memory();
     for (size_t i = 0; ok && i < breakdown->devices.count; i++) {
         uint32_t id = breakdown->devices.items[i].id;
-        collector.devices[id] = (struct device_facts){(int64_t)i + 1, device_compute_units(trace, id)};
+        collector.places[id] = i + 1;
+        collector.compute_units[id] = device_compute_units(trace, id);
     }
     if (!ok || !join(&collector)) {
         sorter_close(collector.work);
@@ -171,7 +186,9 @@ struct sorter *device_work_sort(struct trace *trace, const struct breakdown *bre
     }
     sorter_reader_close(collector.wait_reader);
     sorter_close(collector.waits);
-    free(collector.devices);
+    untimed_work_free(&collector.untimed);
+    free(collector.places);
+    free(collector.compute_units);
     free(collector.is_waiting);
     return collector.work;
 }

@@ -3,6 +3,15 @@
 #define ANALYSIS_IDLE_DEVICE_WORK_H
 
 #include "analysis/idle/sweeps.h"
+#include "timeline/launch_join.h"
+
+enum entry_kind {
+    ENTRY_WORK,
+    ENTRY_BATCH,
+    ENTRY_UNTIMED,          // the launch of work that has no times, or is missing
+    ENTRY_UNTIMED_BLOCKING, // the same, where the work had ended when its launch returned
+    ENTRY_DRAIN,            // an instant: what was launched up to `launch` has ended
+};
 
 enum work_role {
     ROLE_COMPUTE,
@@ -13,18 +22,27 @@ enum work_role {
 
 #define NO_CLAIM CLAIM_KIND_COUNT
 
-// The key holds the device's place in the breakdown, the start and the end, both cut to the chosen part.
+// The key holds the device's place in the breakdown, the start and the end. Work is cut to the chosen part.
 struct device_work {
     struct span launch; // valid with `thread`
     int64_t amount;     // a copy's bytes, or a small grid's blocks
     uint32_t thread, call;
     uint32_t name, process;
+    uint32_t stream; // 0 where unknown
+    uint8_t entry;
     uint8_t role;
     uint8_t claim; // what its time is claimed as while nothing overlaps it, or NO_CLAIM
     bool has_launch;
     bool after_stream_wait;
 };
 
+struct running {
+    struct device_work work;
+    struct span span;
+};
+
+// Its names, its place and its launch. One of the two may be NULL.
+struct device_work device_work_of(struct trace *trace, const struct event *event, const struct launch *launch);
 // NULL on failure.
 struct sorter *device_work_sort(struct trace *trace, const struct breakdown *breakdown);
 // 0 where unknown.

@@ -25,7 +25,10 @@ static const struct field fields[] = {
     {"stream_wait_ns", FIELD_DURATION, SHOW_NEVER, NULL},
     {"profiler_ns", FIELD_DURATION, SHOW_NEVER, NULL},
     {"unknown_ns", FIELD_DURATION, SHOW_NEVER, NULL},
+    {"batch_ns", FIELD_DURATION, SHOW_NEVER, NULL},
+    {"untimed_ns", FIELD_DURATION, SHOW_NEVER, NULL},
 };
+_Static_assert(COUNT_OF(fields) == 10 + CAUSE_COUNT, "each cause needs a field");
 
 static void fill(struct trace *trace, const void *rows, size_t index, struct cell *cell)
 {

@@ -1,6 +1,6 @@
 #include "analysis/idle/sweeps.h"
 
-const struct cause_name cause_names[CAUSE_COUNT] = {
+const struct cause_name cause_names[] = {
     [CAUSE_HOST] = {"host", "host code"},
     [CAUSE_FIRST_USE] = {"first_use", "first use"},
     [CAUSE_ALLOCATION] = {"allocation", "allocation"},
@@ -8,7 +8,10 @@ const struct cause_name cause_names[CAUSE_COUNT] = {
     [CAUSE_STREAM_WAIT] = {"stream_wait", "stream waits"},
     [CAUSE_PROFILER] = {"profiler", "the profiler"},
     [CAUSE_UNKNOWN] = {"unknown", "unknown"},
+    [CAUSE_BATCH] = {"batch", "inside batches"},
+    [CAUSE_UNTIMED] = {"untimed", "maybe work with no times"},
 };
+_Static_assert(COUNT_OF(cause_names) == CAUSE_COUNT, "each cause needs a name");
 
 struct claim *sweeps_claim(struct sweeps *sweeps, enum claim_kind kind, uint32_t name, int64_t ns, int64_t at_ns)
 {
@@ -30,6 +33,16 @@ struct claim *sweeps_claim(struct sweeps *sweeps, enum claim_kind kind, uint32_t
         claim->at_ns = at_ns;
     }
     return claim;
+}
+
+void sweeps_ask(struct sweeps *sweeps, uint32_t thread, struct span span, const struct question *question)
+{
+    struct span *asked = &sweeps->asked[thread];
+    bool is_first = asked->start_ns == asked->end_ns;
+    asked->start_ns = is_first ? span.start_ns : least_of(asked->start_ns, span.start_ns);
+    asked->end_ns = is_first ? span.end_ns + 1 : most_of(asked->end_ns, span.end_ns + 1);
+    sweeps->failed |=
+        !sorter_add(sweeps->items, (struct sort_key){thread, span.start_ns, -span.end_ns}, question, sizeof *question);
 }
 
 void sweeps_blame(struct sweeps *sweeps, size_t device, const int64_t cause_ns[CAUSE_COUNT])

@@ -18,6 +18,8 @@ enum idle_cause {
     CAUSE_STREAM_WAIT,
     CAUSE_PROFILER,
     CAUSE_UNKNOWN,
+    CAUSE_BATCH,
+    CAUSE_UNTIMED,
     CAUSE_COUNT
 };
 
@@ -25,11 +27,12 @@ struct cause_name {
     const char *key, *words;
 };
 
-extern const struct cause_name cause_names[CAUSE_COUNT];
+extern const struct cause_name cause_names[];
 
 struct device_idle {
     int64_t total_ns[CAUSE_COUNT], gaps[CAUSE_COUNT];
     int64_t work_count, launched_count;
+    int64_t last_new_work_ns;        // the last start of work with a name that had not run before
     int64_t busy_ns[ACTIVITY_CELLS]; // in equal slices of the chosen part
 };
 
@@ -47,6 +50,7 @@ struct gap {
 enum claim_kind {
     CLAIM_START_UP,      // by call: before the first work
     CLAIM_FIRST_USE,     // by call, or by kernel
+    CLAIM_REBUILD,       // by call: builds of what the process had built before
     CLAIM_STALL,         // by range: the host's share of long gaps
     CLAIM_SHORT_GAPS,    // the host's share of the others, with their launch latency
     CLAIM_SYNC,          // by call: what the host could have done while it waited
@@ -61,6 +65,8 @@ enum claim_kind {
     CLAIM_SMALL_GRID,    // by kernel: the unused share of the device
     CLAIM_STREAM_WAIT,   // by the work that waited
     CLAIM_UNKNOWN,       // by the work that followed
+    CLAIM_BATCH,         // by the work that followed
+    CLAIM_UNTIMED,       // which no fix wins back, since the device may have been busy
     CLAIM_PROFILER,
     CLAIM_KIND_COUNT
 };
@@ -73,8 +79,8 @@ struct claim {
     int64_t longest_ns;
     int64_t at_ns; // when the longest began
     // For copies, bytes and ns. For a grid, blocks and compute units. For a stall, the ns that the host had waited
-    // just before, and that call's name. For first use, the ns of building code whose
-    // work had run before. For unknown time, the ns before work with no launch.
+    // just before, and that call's name. For first use, the ns in builds of unknown code that no new
+    // work followed. For unknown time, the ns before work with no launch.
     int64_t amount, extent;
 };
 

@@ -14,6 +14,7 @@ enum item_kind {
     ITEM_RANGE,
     ITEM_CALL,
     ITEM_OVERHEAD,
+    ITEM_BUILD,    // a call that compiles, on another thread of the process
     ITEM_GAP,      // the device was idle. Until `late_until_ns`, this thread had not launched its next work.
     ITEM_START_UP, // the time before a device's first work
     ITEM_EXPOSED,  // a claim, for as much of this time as the thread was waiting for the device
@@ -37,6 +38,7 @@ enum gap_flag {
 
 struct question {
     struct span_item item;
+    int64_t gap_start_ns; // of the whole gap, of which this may be one stretch
     int64_t late_until_ns;
     int64_t launch_ns; // when the call that launched the next work began
     int64_t latency_ns;
@@ -58,6 +60,7 @@ bool sweep_threads(struct sweeps *sweeps);
 
 // Adds one occurrence. Never NULL: when memory runs out, `failed` is set.
 struct claim *sweeps_claim(struct sweeps *sweeps, enum claim_kind kind, uint32_t name, int64_t ns, int64_t at_ns);
+void sweeps_ask(struct sweeps *sweeps, uint32_t thread, struct span span, const struct question *question);
 void sweeps_blame(struct sweeps *sweeps, size_t device, const int64_t cause_ns[CAUSE_COUNT]);
 
 static inline int64_t least_of(int64_t a, int64_t b)

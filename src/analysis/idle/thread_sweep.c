@@ -16,6 +16,8 @@
 #define SEARCH_DEPTH 64
 #define STALL_NAMES 4
 #define CLOCK_DOUBT_NS 2000
+// A launch that follows a build within this fraction of the build's length was waiting for it.
+#define PROMPT_LAUNCH_DIVISOR 4
 
 struct open_span {
     struct span span;
@@ -46,13 +48,14 @@ typedef ARRAY(struct open_span) open_spans;
 struct thread_sweep {
     struct sweeps *sweeps;
     int64_t track, now_ns;
-    open_spans open[ITEM_OVERHEAD + 1];
+    open_spans open[ITEM_BUILD + 1];
     ARRAY(struct open_question) questions;
     uint64_t clocks[HOLDING_COUNT];
     ARRAY(int64_t) last_called_on; // by name: the track, plus one
     struct map kept_gaps;          // by device and start
     uint32_t frame_category, operator_category;
     struct open_span last_call; // the last to have ended
+    int64_t last_launch_ns;     // when the latest began
 };
 
 static const struct open_span *innermost(const open_spans *spans)
@@ -198,20 +201,59 @@ static const struct open_span *loading_span(const struct thread_sweep *sweep, co
     return NULL;
 }
 
+static bool new_work_follows(const struct thread_sweep *sweep, const struct open_question *gap)
+{
+    return sweep->sweeps->idle->devices.items[gap->question.device].last_new_work_ns >= gap->span.end_ns;
+}
+
+static bool is_in_other_work(const struct thread_sweep *sweep, const struct open_question *gap)
+{
+    const struct open_span *range = innermost(&sweep->open[ITEM_RANGE]);
+    return range && !is_frame(sweep, &range->item) && is_about_stall(range, gap);
+}
+
+// Another thread's build that this one seems to wait for: it makes no call, and launches nothing from the build's start
+// to its end. Then either it launches promptly, or new work follows and no range says what else it was doing.
+static const struct open_span *awaited_build(const struct thread_sweep *sweep, const struct open_question *gap)
+{
+    const open_spans *builds = &sweep->open[ITEM_BUILD];
+    for (size_t i = 0; !sweep->open[ITEM_CALL].count && i < builds->count && i < SEARCH_DEPTH; i++) {
+        struct span build = builds->items[i].span;
+        int64_t then_ns = gap->question.launch_ns - build.end_ns;
+        if (then_ns >= 0 && build.start_ns >= sweep->last_launch_ns &&
+            (then_ns <= (build.end_ns - build.start_ns) / PROMPT_LAUNCH_DIVISOR ||
+             (new_work_follows(sweep, gap) && !is_in_other_work(sweep, gap))))
+            return &builds->items[i];
+    }
+    return NULL;
+}
+
+static void claim_first_use(struct thread_sweep *sweep, struct open_question *gap, const struct open_span *call,
+                            int64_t ns)
+{
+    uint32_t flags = call->item.flags;
+    gap->cause_ns[CAUSE_FIRST_USE] += ns;
+    struct claim *claim = claim_call(sweep, gap, flags & CALL_BUILDS_AGAIN ? CLAIM_REBUILD : CLAIM_FIRST_USE, call, ns);
+    if (call->item.kind != ITEM_OVERHEAD && (flags & (FLAG_COMPILES | CALL_BUILDS_NEW)) == FLAG_COMPILES &&
+        !new_work_follows(sweep, gap))
+        claim->amount = saturating_add(claim->amount, ns);
+    if (call->item.kind == ITEM_BUILD)
+        sweep->sweeps->idle->calls.items[call->item.name].ns[HELD_IDLE] += (uint64_t)ns;
+}
+
 static void answer_late(struct thread_sweep *sweep, struct open_question *gap, int64_t ns)
 {
     const struct open_span *overhead = innermost(&sweep->open[ITEM_OVERHEAD]);
     const struct open_span *first_use = first_use_call(sweep, gap), *allocation = call_with(sweep, FLAG_ALLOCATES);
-    if (!first_use && !allocation && !overhead)
-        first_use = loading_span(sweep, gap);
+    if (!first_use && !allocation && !overhead) {
+        first_use = awaited_build(sweep, gap);
+        first_use = first_use ? first_use : loading_span(sweep, gap);
+    }
     if (overhead && !(overhead->item.flags & FLAG_COMPILES)) {
         gap->cause_ns[CAUSE_PROFILER] += ns;
         claim_call(sweep, gap, CLAIM_PROFILER, overhead, ns);
     } else if (first_use || overhead) {
-        gap->cause_ns[CAUSE_FIRST_USE] += ns;
-        struct claim *claim = claim_call(sweep, gap, CLAIM_FIRST_USE, first_use ? first_use : overhead, ns);
-        if (first_use && (first_use->item.flags & FLAG_COMPILES) && !(gap->question.item.flags & GAP_BEFORE_FIRST_RUN))
-            claim->amount = saturating_add(claim->amount, ns);
+        claim_first_use(sweep, gap, first_use ? first_use : overhead, ns);
     } else if (allocation) {
         gap->cause_ns[CAUSE_ALLOCATION] += ns;
         claim_call(sweep, gap, CLAIM_ALLOCATION, allocation, ns);
@@ -247,6 +289,11 @@ static void answer(struct thread_sweep *sweep, struct open_question *open, int64
                call->span.end_ns - call->span.start_ns >=
                    (call->item.flags & FLAG_ALLOCATES ? START_UP_ALLOCATION_LEAST_NS : START_UP_CALL_LEAST_NS)) {
         claim_call(sweep, open, CLAIM_START_UP, call, ns);
+    } else if (!call && sweep->open[ITEM_BUILD].count) {
+        const struct open_span *build = innermost(&sweep->open[ITEM_BUILD]);
+        if (build->span.end_ns <= open->span.end_ns &&
+            build->span.end_ns - build->span.start_ns >= START_UP_CALL_LEAST_NS)
+            claim_call(sweep, open, CLAIM_START_UP, build, ns);
     }
 }
 
@@ -316,7 +363,7 @@ static void close_span(struct thread_sweep *sweep, open_spans *spans)
     const struct span_item *item = &spans->items[--spans->count].item;
     if (item->kind == ITEM_CALL)
         sweep->last_call = spans->items[spans->count];
-    if (item->kind == ITEM_OVERHEAD)
+    if (item->kind >= ITEM_OVERHEAD)
         return;
     struct name_holdings *holdings = holdings_of(sweep, item);
     if (--holdings->open)
@@ -384,12 +431,13 @@ static bool open_span(struct thread_sweep *sweep, struct open_span span)
     if (span.item.kind == ITEM_CALL) {
         span.is_first = sweep->last_called_on.items[span.item.name] != sweep->track + 1;
         sweep->last_called_on.items[span.item.name] = sweep->track + 1;
+        sweep->last_launch_ns = span.item.flags & FLAG_LAUNCHES ? span.span.start_ns : sweep->last_launch_ns;
     }
     size_t at = spans->count++;
     for (; at && spans->items[at - 1].span.end_ns < span.span.end_ns; at--)
         spans->items[at] = spans->items[at - 1];
     spans->items[at] = span;
-    if (span.item.kind == ITEM_OVERHEAD)
+    if (span.item.kind >= ITEM_OVERHEAD)
         return true;
     struct name_holdings *holdings = holdings_of(sweep, &span.item);
     for (int holding = 0; !holdings->open && holding < HOLDING_COUNT; holding++)
@@ -427,7 +475,7 @@ static bool open_question(struct thread_sweep *sweep, struct span span, const st
     }
     struct open_question open = {.span = span, .question = *question};
     if (question->item.kind == ITEM_GAP) {
-        const int64_t *kept = map_find(&sweep->kept_gaps, question->device, span.start_ns);
+        const int64_t *kept = map_find(&sweep->kept_gaps, question->device, question->gap_start_ns);
         open.kept = kept ? &sweep->sweeps->idle->gaps.items[*kept] : NULL;
         for (size_t i = 0; kept && i < sweep->open[ITEM_RANGE].count; i++)
             offer_range(&open, &sweep->open[ITEM_RANGE].items[i]);
@@ -444,11 +492,12 @@ static bool take(struct thread_sweep *sweep, const struct sort_record *record)
         sweep->track = record->key.first;
         sweep->now_ns = span.start_ns;
         sweep->last_call = (struct open_span){.span = {-TIME_LIMIT, -TIME_LIMIT}};
+        sweep->last_launch_ns = -TIME_LIMIT;
     }
     advance(sweep, span.start_ns);
     const struct span_item *item = record->payload;
-    return item->kind <= ITEM_OVERHEAD ? open_span(sweep, (struct open_span){span, *item, false})
-                                       : open_question(sweep, span, record->payload);
+    return item->kind <= ITEM_BUILD ? open_span(sweep, (struct open_span){span, *item, false})
+                                    : open_question(sweep, span, record->payload);
 }
 
 static bool prepare(struct thread_sweep *sweep)

@@ -78,6 +78,8 @@ static bool write_table(struct summary_writer *writer, const struct table_spec *
     json_write_text(json, spec->title);
     output_text(json, ",\"about\":");
     json_write_text(json, spec->summary);
+    output_text(json, ",\"note\":");
+    json_write_text(json, table->note ? table->note : "");
     output_text(json, ",\"fields\":");
     write_fields(json, table);
     output_text(json, ",\"rows\":");
@@ -237,7 +239,8 @@ static bool write_members(struct summary_writer *writer)
     output_text(json, ",\n\"shapes\":");
     shapes_write(&writer->page->shapes, json);
     // Last, since any table may find a problem.
-    output_text(json, ",\n\"health\":");
+    output_printf(json, ",\"mayLackWork\":%s,\n\"health\":",
+                  health_may_hide_work(&trace_catalog(writer->page->trace)->health) ? "true" : "false");
     bool ok = report_write_json_health(writer->page->trace, json);
     output_char(json, '}');
     return ok && pass_on(writer);

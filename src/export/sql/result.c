@@ -154,7 +154,7 @@ struct table *sql_result(sqlite3_stmt *statement)
         return (void)fail_out_of_memory(), NULL;
     result->fields = calloc(count, sizeof *result->fields);
     result->contents = calloc(count, sizeof *result->contents);
-    result->table = (struct table){result->fields, count, 0, fill_row, close_result, 0};
+    result->table = (struct table){result->fields, count, 0, fill_row, close_result, 0, NULL};
     result->rows = sorter_open(SORTER_MEMORY);
     bool ok = result->rows && ((result->fields && result->contents) || fail_out_of_memory());
     for (size_t i = 0; ok && i < count; i++)

@@ -1,0 +1,138 @@
+#include "analysis/idle/untimed_work.h"
+
+#include "timeline/launch_excuses.h"
+
+static const struct track *track_of(const struct untimed_work *untimed, int64_t track)
+{
+    return &trace_catalog(untimed->trace)->tracks.items[track];
+}
+
+static bool note_stream(struct untimed_work *untimed, const struct track *stream)
+{
+    struct process_streams *own = &untimed->processes.items[stream->process];
+    size_t place = untimed->places[stream->device];
+    bool is_known = false;
+    for (size_t i = 0; i < own->places.count; i++)
+        is_known |= own->places.items[i] + 1 == place;
+    own->has_many_devices |= own->count++ && !is_known;
+    return is_known || !place || array_push(&own->places, place - 1);
+}
+
+// NULL when memory runs out.
+static const struct process_streams *streams_of(struct untimed_work *untimed, uint32_t process)
+{
+    const struct catalog *catalog = trace_catalog(untimed->trace);
+    if (untimed->processes.count)
+        return &untimed->processes.items[process];
+    bool ok = array_cover(&untimed->processes, catalog->processes.count);
+    for (size_t track = 1; ok && track < catalog->tracks.count; track++)
+        ok = !catalog->tracks.items[track].device || note_stream(untimed, &catalog->tracks.items[track]);
+    return ok ? &untimed->processes.items[process] : NULL;
+}
+
+// An entry that names no stream goes to each device of its process.
+static bool add(struct untimed_work *untimed, struct span span, const struct device_work *entry)
+{
+    struct sort_key key = {0, span.start_ns, span.end_ns};
+    if (entry->stream) {
+        key.first = (int64_t)untimed->places[track_of(untimed, entry->stream)->device] - 1;
+        return key.first < 0 || sorter_add(untimed->entries, key, entry, sizeof *entry);
+    }
+    const struct process_streams *streams = streams_of(untimed, entry->process);
+    bool ok = streams != NULL;
+    for (size_t i = 0; ok && i < streams->places.count; i++) {
+        key.first = (int64_t)streams->places.items[i];
+        ok = sorter_add(untimed->entries, key, entry, sizeof *entry);
+    }
+    return ok;
+}
+
+static bool add_batch(struct untimed_work *untimed, const struct event *batch, struct device_work entry)
+{
+    int64_t start_ns = event_get(batch, COL_START), end_ns = start_ns + event_get(batch, COL_DURATION);
+    entry.entry = ENTRY_BATCH;
+    if (!add(untimed, (struct span){start_ns, end_ns}, &entry))
+        return false;
+    entry.entry = ENTRY_DRAIN;
+    return !entry.has_launch || !trace_has_flags(untimed->trace, KINDS_DEVICE_WORK, FLAGS_UNTIMED) ||
+           add(untimed, (struct span){end_ns, end_ns}, &entry);
+}
+
+bool untimed_work_add(struct untimed_work *untimed, const struct event *event, const struct launch *launch)
+{
+    int64_t flags = event ? event_get(event, COL_FLAGS) : 0;
+    bool is_range = event && event->kind == EVENT_DEVICE_RANGE;
+    // With no launch, only our own recorder's word for when it was can be trusted.
+    if ((is_range && event_get(event, COL_DETAIL) != DEVICE_RANGE_BATCH) || (flags & FLAG_FAILED) ||
+        (!launch && (flags & (FLAG_BAD_TIME | FLAG_UNTIMED)) == FLAG_BAD_TIME))
+        return true;
+    struct device_work entry = device_work_of(untimed->trace, event, launch);
+    if (is_range && !(flags & FLAGS_UNTIMED))
+        return add_batch(untimed, event, entry);
+    if (!launch)
+        entry.launch.start_ns = entry.launch.end_ns = event_get(event, COL_START);
+    entry.entry = launch && (launch->flags & FLAG_WAITS) ? ENTRY_UNTIMED_BLOCKING : ENTRY_UNTIMED;
+    untimed->any = true;
+    return add(untimed, entry.launch, &entry);
+}
+
+// A thread may have launched anything while its records were being lost.
+static bool add_losses(void *context, const struct batch *batch)
+{
+    struct untimed_work *untimed = context;
+    for (size_t row = 0; row < batch->count; row++) {
+        int64_t start_ns = batch->column[COL_START][row], end_ns = start_ns + batch->column[COL_DURATION][row];
+        uint32_t thread = (uint32_t)batch->column[COL_TRACK][row];
+        struct device_work entry = {.launch = {end_ns, end_ns},
+                                    .thread = thread,
+                                    .process = track_of(untimed, thread)->process,
+                                    .entry = ENTRY_UNTIMED,
+                                    .claim = NO_CLAIM,
+                                    .has_launch = true};
+        if (batch->column[COL_FLAGS][row] & FLAG_BAD_TIME)
+            continue;
+        untimed->any = true;
+        if (!add(untimed, (struct span){start_ns, end_ns}, &entry))
+            return false;
+    }
+    return true;
+}
+
+// A call does not say which stream or device it waited for, so it counts only where there is no choice.
+static bool add_drains(void *context, const struct batch *batch)
+{
+    struct untimed_work *untimed = context;
+    for (size_t row = 0; row < batch->count; row++) {
+        int64_t name = batch->column[COL_NAME][row], start_ns = batch->column[COL_START][row];
+        struct device_work entry = {.launch = {start_ns, start_ns + batch->column[COL_DURATION][row]},
+                                    .process = track_of(untimed, batch->column[COL_TRACK][row])->process,
+                                    .entry = ENTRY_DRAIN};
+        const struct process_streams *streams = streams_of(untimed, entry.process);
+        if (!streams || !array_cover(&untimed->drains, name))
+            return false;
+        uint8_t *drain = &untimed->drains.items[name];
+        if (!*drain)
+            *drain = (uint8_t)(drain_of_call(strings_text(&trace_catalog(untimed->trace)->strings, name)) + 1);
+        bool drains_all = *drain - 1 == DRAINS_DEVICE ? !streams->has_many_devices
+                                                      : *drain - 1 == DRAINS_STREAM && streams->count == 1;
+        if (drains_all && !(batch->column[COL_FLAGS][row] & (FLAGS_UNTIMED | FLAG_FAILED | FLAG_CUT)) &&
+            !add(untimed, (struct span){entry.launch.end_ns, entry.launch.end_ns}, &entry))
+            return false;
+    }
+    return true;
+}
+
+bool untimed_work_finish(struct untimed_work *untimed)
+{
+    struct selection losses = {.kinds = KIND_BIT(EVENT_LOSS)}, calls = {.kinds = KIND_BIT(EVENT_CALL)};
+    return trace_visit(untimed->trace, &losses, 0, add_losses, untimed) &&
+           (!untimed->any || trace_visit(untimed->trace, &calls, 0, add_drains, untimed));
+}
+
+void untimed_work_free(struct untimed_work *untimed)
+{
+    for (size_t i = 0; i < untimed->processes.count; i++)
+        array_free(&untimed->processes.items[i].places);
+    array_free(&untimed->processes);
+    array_free(&untimed->drains);
+}

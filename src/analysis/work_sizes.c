@@ -1,0 +1,140 @@
+#include "analysis/work_sizes.h"
+
+#include "base/map.h"
+#include "timeline/sorter.h"
+
+#define HASH_DIGITS 8
+#define COLS_SIZES (2 * COL_BIT(COL_BLOCK_Z) - COL_BIT(COL_GRID_X))
+
+// Sorted by stream, start and latest end. Labels are added first, so one as long as its work still encloses it.
+struct item {
+    uint32_t name;
+    uint32_t is_label;
+};
+
+struct open_label {
+    int64_t end_ns;
+    uint32_t name;
+};
+
+struct joiner {
+    struct trace *trace;
+    struct name_rows *rows;
+    ARRAY(uint32_t) numbers; // by name: its row's index plus one, if that is wanted
+    struct sorter *items;
+    bool has_labels;
+    ARRAY(struct open_label) open;
+    struct map label_ns; // by row and label
+};
+
+bool name_is_a_hash(struct bytes name)
+{
+    if (name.size <= HASH_DIGITS || name.data[name.size - HASH_DIGITS - 1] != '#')
+        return false;
+    return strspn((const char *)name.data + name.size - HASH_DIGITS, "0123456789abcdef") == HASH_DIGITS;
+}
+
+static bool add_item(struct joiner *joiner, const struct batch *batch, size_t row, struct item item)
+{
+    int64_t start_ns = batch->column[COL_START][row];
+    struct sort_key key = {batch->column[COL_TRACK][row], start_ns, -(start_ns + batch->column[COL_DURATION][row])};
+    return sorter_add(joiner->items, key, &item, sizeof item);
+}
+
+static bool add_labels(void *context, const struct batch *batch)
+{
+    struct joiner *joiner = context;
+    for (size_t row = 0; row < batch->count; row++) {
+        if (batch->column[COL_DETAIL][row] == DEVICE_RANGE_BATCH || (batch->column[COL_FLAGS][row] & FLAGS_UNTIMED))
+            continue;
+        joiner->has_labels = true;
+        if (!add_item(joiner, batch, row, (struct item){(uint32_t)batch->column[COL_NAME][row], true}))
+            return false;
+    }
+    return true;
+}
+
+static bool add_work(void *context, const struct batch *batch)
+{
+    struct joiner *joiner = context;
+    for (size_t row = 0; row < batch->count; row++) {
+        uint32_t name = names_demangled(trace_names(joiner->trace), batch->column[COL_NAME][row]);
+        if (name >= joiner->numbers.count || !joiner->numbers.items[name] ||
+            (batch->column[COL_FLAGS][row] & FLAGS_UNTIMED))
+            continue;
+        struct name_row *own = &joiner->rows->list.items[joiner->numbers.items[name] - 1];
+        if (batch->column[COL_DURATION][row] == own->statistics.max_ns) {
+            struct event work;
+            batch_row(batch, row, &work);
+            own->shape = kernel_shape_of(&work);
+            own->has_shape = true;
+        }
+        if (joiner->has_labels && !add_item(joiner, batch, row, (struct item){name, false}))
+            return false;
+    }
+    return true;
+}
+
+static bool take_item(struct joiner *joiner, const struct sort_record *record)
+{
+    const struct item *item = record->payload;
+    int64_t end_ns = -record->key.third;
+    while (joiner->open.count && joiner->open.items[joiner->open.count - 1].end_ns < end_ns)
+        joiner->open.count--;
+    if (item->is_label)
+        return array_push(&joiner->open, (struct open_label){end_ns, item->name});
+    if (!joiner->open.count)
+        return true;
+    int64_t *ns = map_slot(&joiner->label_ns, joiner->numbers.items[item->name] - 1,
+                           joiner->open.items[joiner->open.count - 1].name);
+    if (ns && __builtin_add_overflow(*ns, end_ns - record->key.second, ns))
+        *ns = INT64_MAX;
+    return ns != NULL;
+}
+
+static bool find_labels(struct joiner *joiner)
+{
+    struct sorter_reader *reader = sorter_read(joiner->items);
+    struct sort_record record;
+    enum step step = reader ? sorter_next(reader, &record) : STEP_FAILED;
+    for (int64_t stream = 0; step == STEP_ITEM;) {
+        joiner->open.count = record.key.first == stream ? joiner->open.count : 0;
+        stream = record.key.first;
+        step = take_item(joiner, &record) ? sorter_next(reader, &record) : STEP_FAILED;
+    }
+    sorter_reader_close(reader);
+    for (size_t i = 0; i < joiner->label_ns.capacity; i++) {
+        const struct map_slot *slot = &joiner->label_ns.slots[i];
+        struct name_row *row = slot->used ? &joiner->rows->list.items[slot->first] : NULL;
+        if (row && slot->value > row->statistics.total_ns / 2)
+            row->label = catalog_bytes(trace_catalog(joiner->trace), slot->second);
+    }
+    return step == STEP_END;
+}
+
+bool work_sizes_join(struct trace *trace, enum event_kind kind, bool (*wants)(struct bytes name),
+                     struct name_rows *rows)
+{
+    struct joiner joiner = {.trace = trace, .rows = rows};
+    bool ok = true;
+    for (size_t i = 0; ok && i < rows->list.count && !trace_is_streamed(trace); i++) {
+        const struct name_row *row = &rows->list.items[i];
+        if (wants && !wants(row->text))
+            continue;
+        ok = array_cover(&joiner.numbers, row->name);
+        if (ok)
+            joiner.numbers.items[row->name] = (uint32_t)i + 1;
+    }
+    if (ok && joiner.numbers.count) {
+        struct selection labels = {KIND_BIT(EVENT_DEVICE_RANGE), COL_BIT(COL_DETAIL), 0};
+        struct selection work = {KIND_BIT(kind), COLS_SIZES, 0};
+        joiner.items = sorter_open(SORTER_MEMORY);
+        ok = joiner.items && trace_visit(trace, &labels, FILTER_PART, add_labels, &joiner) &&
+             trace_visit(trace, &work, FILTER_ALL, add_work, &joiner) && find_labels(&joiner);
+    }
+    sorter_close(joiner.items);
+    array_free(&joiner.numbers);
+    array_free(&joiner.open);
+    map_free(&joiner.label_ns);
+    return ok;
+}

@@ -57,7 +57,7 @@ def test_kernels_with_no_names_show_their_sizes_and_labels(make_trace):
 def test_a_batch_is_not_added_to_its_label(make_trace, device, mark, format):
     batches = "".join(
         f"device_range q {at}ms 9ms draw {mark}\ndevice_range q {at + 1}ms 7ms draw\nkernel q {at + 1}ms 7ms k\n"
-        for at in (0, 10, 20)
+        for at in (10, 0, 20)
     )
     trace = make_trace(f"device 0 api=vulkan {device}\n{QUEUE}{batches}device_range q 0 29ms whole")
     if format:
@@ -99,3 +99,12 @@ def test_a_vulkan_program_is_not_told_to_use_a_graph(make_trace, kind):
     (item,) = report(trace, "advice")["advice"]
     assert item["rule"] == "host_bound" and "graph" not in item["message"] and "command buffer" in item["message"]
     assert ("--vulkan-timing commands" in text(trace)) == (kind != "kernel")
+
+
+def test_a_wait_for_the_display_is_no_work_to_move(make_trace):
+    trace = make_trace(f"""{VULKAN.format("")}
+        call        main 0    10us submit correlation=1 flags=launches repeat=9 every=16ms
+        render_pass q    10us 2ms  scene correlation=1 repeat=9 every=16ms
+        call        main 20us 15ms vkAcquireNextImageKHR flags=waits repeat=9 every=16ms
+    """)
+    assert "The display sets the pace" in report(trace, "advice")["advice"][0]["message"]

@@ -7,7 +7,7 @@
 
 struct old_queue {
     bool was_seen, needs_marks;
-    int64_t end_ns; // of its last batch
+    int64_t start_ns, end_ns; // of its last batch
 };
 
 // For one scan. A zeroed one is ready.

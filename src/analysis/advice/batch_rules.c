@@ -46,7 +46,7 @@ static void note_timestamps(struct adviser *adviser, struct timestamps timestamp
     buffer_printf(message, "gpuline timed each of %" PRId64 " commands", adviser_count(adviser, timestamps.commands));
     if (timestamps.cost_ns != VALUE_NULL)
         buffer_printf(message, ", which cost the device about %s of its %s",
-                      adviser_duration(adviser, least_of(timestamps.cost_ns, adviser->span_ns * adviser->devices)).text,
+                      units_duration(least_of(timestamps.cost_ns / adviser->devices, adviser->span_ns)).text,
                       units_duration(adviser->span_ns).text);
     if (adviser_cares(adviser, gaps->ns))
         buffer_printf(message, ". Its timestamps may be much of the %s of gaps inside batches",

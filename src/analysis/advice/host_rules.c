@@ -91,6 +91,30 @@ bool advise_on_start_up(struct adviser *adviser)
     return true;
 }
 
+static bool waits_for_display(const char *call)
+{
+    const char *const prefixes[] = {"vkAcquireNextImage", "vkQueuePresent", "vkWaitForPresent"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (strncmp(call, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+static const char *remedy_for_stall(const struct adviser *adviser, uint32_t name, bool had_waited)
+{
+    if (waits_for_display(strings_text(&trace_catalog(adviser->trace)->strings, name)))
+        return "The display sets the pace. If that is not wanted, present in mailbox or immediate mode, or use more "
+               "swapchain images.";
+    if (name)
+        return had_waited ? "Do that work before the wait, while the device is busy."
+                          : "Do that work while the device is busy, on another thread or a step ahead.";
+    if (had_waited)
+        return "Queue the next work before waiting, or add NVTX ranges to see what the code is.";
+    return adviser_program(adviser) == PROGRAM_GRAPHICS ? "Unless the program limits its own frame rate, add NVTX "
+                                                          "ranges to see what it is; --table gaps shows when."
+                                                        : "Add NVTX ranges to see what it is; --table gaps shows when.";
+}
+
 static void add_stall(struct adviser *adviser, const struct claim *claim)
 {
     struct buffer *message = adviser_add(adviser, "host_stall", ADVICE_REPEATED, claim);
@@ -106,14 +130,7 @@ static void add_stall(struct adviser *adviser, const struct claim *claim)
         buffer_append_text(message, ", after it had synchronised in ");
         adviser_quote(adviser, message, (uint32_t)claim->extent);
     }
-    if (claim->name)
-        buffer_append_text(message,
-                           had_waited ? ". Do that work before the wait, while the device is busy."
-                                      : ". Do that work while the device is busy, on another thread or a step ahead.");
-    else
-        buffer_append_text(
-            message, had_waited ? ". Queue the next work before waiting, or add NVTX ranges to see what the code is."
-                                : ". Add NVTX ranges to see what it is; --table gaps shows when.");
+    buffer_printf(message, ". %s", remedy_for_stall(adviser, claim->name, had_waited));
 }
 
 // "load 17", "load_17" and "load (17)" all give "load". Empty for a name with no number at its end.

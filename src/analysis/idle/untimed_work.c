@@ -69,7 +69,7 @@ bool untimed_work_add(struct untimed_work *untimed, const struct event *event, c
     struct device_work entry = device_work_of(untimed->trace, event, launch);
     if (is_range && !(flags & FLAGS_UNTIMED))
         return add_batch(untimed, event, entry);
-    if (!launch)
+    if (event && !launch)
         entry.launch.start_ns = entry.launch.end_ns = event_get(event, COL_START);
     entry.entry = launch && (launch->flags & FLAG_WAITS) ? ENTRY_UNTIMED_BLOCKING : ENTRY_UNTIMED;
     untimed->any = true;

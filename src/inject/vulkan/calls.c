@@ -29,6 +29,7 @@
 // defined stays one item, so SECOND() then gives what follows it.
 #define AROUND(roles, before, after) _, (AROUND_, roles, before, after)
 #define COMPILING(after) _, (COMPILING_, FLAG_COMPILES, NOTHING, after)
+#define WAITING _, (WAITING_, FLAG_WAITS, NOTHING, NOTHING)
 #define INSTEAD(call) _, (INSTEAD_, 0, NOTHING, call)
 #define SECOND(...) SECOND_OF(__VA_ARGS__, _)
 #define SECOND_OF(first, second, ...) second
@@ -68,8 +69,22 @@
     if (result >= 0)                                                                                                   \
         RUN(subject = (after))                                                                                         \
     return end_build(p1, result, ticks, subject);
+#define WAITING_VkResult(call, before, after)                                                                          \
+    vulkan_call_begin(site);                                                                                           \
+    return end_wait(call);
 #define INSTEAD_void(call, before, instead) instead;
 #define INSTEAD_VkResult(call, before, instead) return instead;
+
+// A batch that is watched ends when it is collected, and must not seem to end after the wait for it.
+static VkResult end_wait(VkResult result)
+{
+    KEEP_ERRNO;
+    if (vulkan_has_watchers)
+        vulkan_collect();
+    vulkan_call_end(result);
+    vulkan_collect();
+    return result;
+}
 
 // A program may ask whether a pipeline is cached, and have it compiled in a second call. That is one build.
 static VkResult end_build(VkDevice device, VkResult result, uint64_t ticks, uint64_t subject)

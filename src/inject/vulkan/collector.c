@@ -2,6 +2,7 @@
 
 #include "inject/vulkan/probes.h"
 #include "inject/vulkan/replay.h"
+#include "inject/vulkan/watcher.h"
 
 static bool poll_all(void);
 
@@ -27,10 +28,17 @@ static void drop_oldest(struct vulkan_queue *queue)
     outstanding--;
 }
 
+static bool is_ready(const struct vulkan_queue *queue, const struct submission *submission)
+{
+    if (submission->watched_value)
+        return vulkan_watcher_has_passed(queue, submission->watched_value);
+    return !submission->probe || vulkan_probe_read(queue, submission);
+}
+
 // Returns whether any are left.
 static bool collect_queue(struct vulkan_queue *queue)
 {
-    while (queue->oldest && (!queue->oldest->probe || vulkan_probe_read(queue, queue->oldest))) {
+    while (queue->oldest && is_ready(queue, queue->oldest)) {
         vulkan_replay(queue, queue->oldest);
         drop_oldest(queue);
     }
@@ -59,6 +67,30 @@ void vulkan_collect(void)
     poll_all();
 }
 
+bool vulkan_collector_is_done_with(struct vulkan_queue *queue)
+{
+    vulkan_lock_collector();
+    bool is_done = !collect_queue(queue);
+    vulkan_unlock_collector();
+    return is_done;
+}
+
+// A watcher takes the collector's lock, so it is stopped without.
+static void stop_watchers(void)
+{
+    for (;;) {
+        struct vulkan_queue *watched = NULL;
+        vulkan_lock_collector();
+        for (struct vulkan_device *device = devices; device; device = device->next)
+            for (size_t i = 0; device->process == recorder_process_id() && i < device->queue_count; i++)
+                watched = device->queues[i].watcher.is_running ? &device->queues[i] : watched;
+        vulkan_unlock_collector();
+        if (!watched)
+            return;
+        vulkan_watcher_stop(watched);
+    }
+}
+
 // Readers notice a submit that has no work at all. Only we know of one that has some, and lacks the rest.
 static bool count_partial_submit(struct vulkan_queue *queue)
 {
@@ -76,6 +108,7 @@ static void collect_at_exit(void)
     KEEP_ERRNO;
     exiting = true;
     recorder_stop_polling();
+    stop_watchers();
     if (poll_all())
         each_queue(count_partial_submit);
 }
@@ -90,6 +123,8 @@ void vulkan_collector_add_device(struct vulkan_device *device)
 
 void vulkan_collector_remove_device(struct vulkan_device *device)
 {
+    for (size_t i = 0; device->process == recorder_process_id() && i < device->queue_count; i++)
+        vulkan_watcher_stop(&device->queues[i]);
     vulkan_lock_collector();
     struct vulkan_device **link = &devices;
     while (*link != device)
@@ -132,6 +167,7 @@ void vulkan_collector_cancel(struct vulkan_queue *queue, int64_t correlation)
         if (submission->probe)
             submission->probe->collected = true;
         submission->probe = NULL;
+        submission->watched_value = 0;
         submission->untimed = UNTIMED_QUEUE;
         submission->silent = true;
     }

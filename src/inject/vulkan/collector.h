@@ -14,6 +14,7 @@ void vulkan_collector_add(struct vulkan_queue *queue, struct submission *first);
 void vulkan_collector_cancel(struct vulkan_queue *queue, int64_t correlation);
 // Covers every queue, since a wait for one batch is also a wait for all that it depends on.
 void vulkan_collect(void);
+bool vulkan_collector_is_done_with(struct vulkan_queue *queue);
 
 void vulkan_submission_free(struct vulkan_device *device, struct submission *submission);
 

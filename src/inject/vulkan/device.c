@@ -8,6 +8,7 @@
 #include "inject/vulkan/probes.h"
 #include "inject/vulkan/requests.h"
 #include "inject/vulkan/timestamp_cost.h"
+#include "inject/vulkan/watcher.h"
 
 #include <stdio.h>
 
@@ -64,6 +65,8 @@ static void choose_timing(struct vulkan_device *device, const struct owner *inst
         family->mask = vulkan_clock_mask(families[index].timestampValidBits);
         device->widest_mask |= family->mask;
     }
+    device->watches_batches = !device->times_commands && properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU &&
+                              vulkan_request_timelines(request, instance, physical);
     device->can_calibrate = vulkan_request_calibration(request, instance, physical);
 }
 
@@ -158,6 +161,7 @@ static void define_device(struct vulkan_device *device, const struct owner *inst
         arg_real("timestamp_period_ns", given.limits.timestampPeriod),
         arg_text("clock", device->can_calibrate ? "calibrated" : "bounded"),
         arg_text("timing", device->times_commands ? "commands" : "batches"),
+        arg_text("batch_timer", device->watches_batches ? "host" : "device"),
         arg_integer("timestamp_cost_ns", cost_ns), // last, so that it can be left out
     };
     int64_t index = index_in_instance(instance, physical);
@@ -176,6 +180,7 @@ void vulkan_device_start(struct vulkan_device *device, const struct owner *insta
     for (struct family *family = device->families; family < device->families + FAMILIES_MAX; family++)
         if (family->reads_on_host && !device->below->vkResetQueryPoolEXT)
             family->untimed = UNTIMED_NO_HOST_RESET;
+    device->watches_batches = device->watches_batches && device->below->vkWaitSemaphoresKHR;
     define_device(device, instance, physical);
     device->process = recorder_process_id();
     vulkan_collector_add_device(device);
@@ -185,6 +190,7 @@ void vulkan_device_end(struct vulkan_device *device)
 {
     vulkan_collector_remove_device(device);
     for (size_t i = 0; i < device->queue_count; i++) {
+        vulkan_watcher_end(&device->queues[i]);
         vulkan_probes_end(&device->queues[i]);
         free(device->queues[i].queue_labels.items);
         free(device->queues[i].command_labels.items);

@@ -36,10 +36,12 @@ enum object_kind {
     OBJECT_KIND_COUNT
 };
 
-// A time on the device's clock, or why there is none.
+// A time on the device's clock, or why there is none. The edges of a batch also have one on the host's, which for a
+// batch that was watched is all there is.
 struct moment {
-    uint64_t ns;
+    uint64_t ns; // or DEVICE_TIME_NONE
     enum untimed_cause untimed;
+    uint64_t ticks;
 };
 
 struct open_label {
@@ -48,6 +50,14 @@ struct open_label {
     int64_t correlation; // VALUE_NULL until a submission has run inside it
 };
 typedef LIST(struct open_label) label_stack;
+
+// See watcher.h.
+struct watcher {
+    VkSemaphore semaphore;
+    uint64_t last_value; // that a batch was given to signal
+    pthread_t thread;
+    atomic_bool is_running, must_stop;
+};
 
 struct vulkan_queue {
     struct vulkan_device *device;
@@ -61,14 +71,16 @@ struct vulkan_queue {
     VkCommandPool pool;
     struct probe *oldest_probe, *newest_probe, *spare_probes;
     size_t unfenced_cost;
-    bool skipped; // a submission passed unseen while the capture was paused
+    bool skipped; // a submission passed unseen, as while the capture is paused
+    bool last_was_watched;
+    struct watcher watcher;
 
     // Under the collector's lock.
     struct submission *oldest, *newest;
     label_stack queue_labels, command_labels;
     LIST(uint64_t) pass_shaders;    // of the render pass that is being replayed
     struct device_times last_times; // of the last batch that was recorded
-    enum untimed_cause last_untimed;
+    struct moment last_end;
     int64_t last_correlation;
 };
 
@@ -89,6 +101,7 @@ struct vulkan_device {
     uint64_t widest_mask;
     bool can_calibrate;
     bool times_commands; // or else only batches
+    bool watches_batches;
     atomic_bool has_unknown_commands;
 
     // Under the objects' lock.

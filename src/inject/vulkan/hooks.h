@@ -6,6 +6,7 @@
 //
 //   AROUND(roles, before, after)  `after` runs unless the call failed
 //   COMPILING(after)              `after` gives the hash of what was compiled, and may read `result`
+//   WAITING                       collects what has finished
 //   INSTEAD(call)                 `call` does everything, given `site` and the function `below`
 #ifndef INJECT_VULKAN_HOOKS_H
 #define INJECT_VULKAN_HOOKS_H
@@ -20,6 +21,7 @@
 #include "inject/vulkan/rays.h"
 #include "inject/vulkan/submit.h"
 #include "inject/vulkan/transfers.h"
+#include "inject/vulkan/watcher.h"
 #include "inject/vulkan/work.h"
 
 #define NOTHING (void)0
@@ -31,7 +33,7 @@
 // ---- Tasks
 
 #define ON_HOST AROUND(0, NOTHING, NOTHING)
-#define WAITS AROUND(FLAG_WAITS, NOTHING, vulkan_collect())
+#define WAITS WAITING
 #define BUILDS AROUND(FLAG_COMPILES, NOTHING, NOTHING)
 #define SETS_STATE ON_HOST
 #define TAKES_TIME BEFORE(vulkan_time_passes(p1))

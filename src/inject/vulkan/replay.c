@@ -18,7 +18,8 @@ struct replay {
     const struct submission *submission;
     struct device_times times; // of the whole batch, with the best anchor that there is
     int64_t end_elapsed;
-    enum untimed_cause batch_untimed, script_untimed;
+    struct moment batch_start, batch_end;
+    enum untimed_cause script_untimed;
     size_t first_result;     // of the current script
     const struct step *pass; // the beginning of the open render pass, or NULL
     struct moment pass_start;
@@ -62,17 +63,8 @@ static struct moment step_time(const struct replay *replay, const struct step *s
     if (replay->script_untimed || step->untimed)
         return (struct moment){.untimed = replay->script_untimed ? replay->script_untimed : step->untimed};
     uint64_t ns = result_ns(replay, replay->first_result + (size_t)(step->slot + later));
-    return (struct moment){ns, ns >= replay->times.start && ns <= replay->times.end ? TIMED : UNTIMED_OUTSIDE_BATCH};
-}
-
-static struct moment batch_start(const struct replay *replay)
-{
-    return (struct moment){replay->times.start, replay->batch_untimed};
-}
-
-static struct moment batch_end(const struct replay *replay)
-{
-    return (struct moment){replay->times.end, replay->batch_untimed};
+    return (struct moment){
+        .ns = ns, .untimed = ns >= replay->times.start && ns <= replay->times.end ? TIMED : UNTIMED_OUTSIDE_BATCH};
 }
 
 // Work without times is counted, at the time of its call, and kept out of every total.
@@ -85,6 +77,10 @@ static void record(struct replay *replay, struct event *event, struct moment sta
         event_add_flags(event, FLAG_BAD_TIME | FLAG_UNTIMED);
         recorder_event(event, replay->submission->entry_ticks, replay->submission->entry_ticks);
         replay->untimed[start.untimed ? start.untimed : end.untimed]++;
+        return;
+    }
+    if (start.ns == DEVICE_TIME_NONE || end.ns == DEVICE_TIME_NONE) {
+        recorder_event(event, start.ticks, end.ticks);
         return;
     }
     struct device_times times = replay->times;
@@ -238,24 +234,36 @@ static void read_batch_times(struct replay *replay, uint64_t now_ns)
     times->anchor_before_ticks = times->seen_ticks = recorder_ticks();
 }
 
+static void time_batch(struct replay *replay, uint64_t now_ns)
+{
+    const struct submission *submission = replay->submission;
+    struct vulkan_queue *queue = replay->queue;
+    enum untimed_cause untimed = submission->untimed;
+    if (submission->probe &&
+        vulkan_clock_may_wrap(&queue->device->clock, vulkan_family(queue->device, queue->family)->mask,
+                              now_ns - submission->entry_ns))
+        untimed = UNTIMED_WRAPPED;
+    else if (submission->probe)
+        read_batch_times(replay, now_ns);
+    uint64_t entry_ticks = submission->entry_ticks, before_ticks = queue->last_end.ticks;
+    replay->batch_start =
+        (struct moment){replay->times.start, untimed, before_ticks > entry_ticks ? before_ticks : entry_ticks};
+    replay->batch_end = (struct moment){replay->times.end, untimed, recorder_ticks()};
+}
+
 static void record_batch(struct replay *replay)
 {
     const struct submission *submission = replay->submission;
     struct vulkan_device *device = replay->queue->device;
     uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
-    uint64_t mask = vulkan_family(device, replay->queue->family)->mask;
-    replay->batch_untimed = submission->untimed;
-    if (!submission->untimed && vulkan_clock_may_wrap(&device->clock, mask, now_ns - submission->entry_ns))
-        replay->batch_untimed = UNTIMED_WRAPPED;
-    if (!replay->batch_untimed)
-        read_batch_times(replay, now_ns);
+    time_batch(replay, now_ns);
     struct event event;
     begin_event(&event, device->times_commands ? EVENT_DEVICE_RANGE : EVENT_GRAPH,
                 submission->name ? submission->name : recorder_name("Submission"), submission->correlation);
     if (device->times_commands)
         event_set(&event, COL_DETAIL, DEVICE_RANGE_BATCH);
-    record(replay, &event, batch_start(replay), batch_end(replay));
-    if (replay->batch_untimed || submission->silent)
+    record(replay, &event, replay->batch_start, replay->batch_end);
+    if (replay->times.end == DEVICE_TIME_NONE || submission->silent)
         return;
     calibrate(device, now_ns);
     if (device->calibration.host_ns) {
@@ -271,11 +279,11 @@ static void extend_queue_labels(const struct replay *replay)
 {
     struct vulkan_queue *queue = replay->queue;
     for (size_t i = queue->queue_labels.count; i-- > 0 && queue->queue_labels.items[i].correlation == VALUE_NULL;) {
-        queue->queue_labels.items[i].start = batch_start(replay);
+        queue->queue_labels.items[i].start = replay->batch_start;
         queue->queue_labels.items[i].correlation = replay->submission->correlation;
     }
     queue->last_times = replay->times;
-    queue->last_untimed = replay->batch_untimed;
+    queue->last_end = replay->batch_end;
     queue->last_correlation = replay->submission->correlation;
 }
 
@@ -292,8 +300,8 @@ static void replay_batch(struct replay *replay)
         struct script *script = submission->buffers[i].script;
         if (!script)
             continue;
-        replay->script_untimed = replay->batch_untimed;
-        if (!replay->batch_untimed && (submission->overwrites || ran_elsewhere_meanwhile(replay, script)))
+        replay->script_untimed = replay->batch_end.untimed;
+        if (!replay->batch_end.untimed && (submission->overwrites || ran_elsewhere_meanwhile(replay, script)))
             replay->script_untimed = UNTIMED_OVERWRITTEN;
         for (size_t step = 0; step < script->steps.count; step++)
             replay_step(replay, &script->steps.items[step]);
@@ -317,8 +325,7 @@ void vulkan_replay(struct vulkan_queue *queue, const struct submission *submissi
         begin_label(&queue->queue_labels, (struct open_label){.name = submission->name, .correlation = VALUE_NULL});
     } else {
         replay.times = queue->last_times;
-        replay.batch_untimed = queue->last_untimed;
-        end_label(&replay, &queue->queue_labels, batch_end(&replay));
+        end_label(&replay, &queue->queue_labels, queue->last_end);
     }
     for (enum untimed_cause cause = TIMED; cause < UNTIMED_CAUSE_COUNT; cause++)
         if (replay.untimed[cause])

@@ -55,33 +55,55 @@ bool vulkan_request_calibration(struct device_request *request, const struct own
     return false;
 }
 
-// The feature has a flag in two structures, and a chain may hold only one of them.
+// Where a structure keeps a feature's flag.
+struct flag {
+    VkStructureType type;
+    size_t offset;
+};
+#define FLAG_IN(type, structure, member)                                                                               \
+    ((struct flag){VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##type, offsetof(structure, member)})
+
+// For a structure that the chain has.
+static bool set_flag(struct device_request *request, struct flag flag)
+{
+    if (*(const VkBool32 *)((const char *)vulkan_structure(request->info.pNext, flag.type) + flag.offset))
+        return true;
+    char *copy = vulkan_structure_to_change(&request->info.pNext, flag.type, &request->copies);
+    if (copy)
+        memcpy(copy + flag.offset, &(VkBool32){VK_TRUE}, sizeof(VkBool32));
+    return copy != NULL;
+}
+
+static void prepend(struct device_request *request, void *structure)
+{
+    ((VkBaseInStructure *)structure)->pNext = request->info.pNext;
+    request->info.pNext = structure;
+}
+
+// A feature that became part of the core has a flag in two structures, and a chain may hold only one of them. `spare`
+// is the feature's own structure, which is used if the chain has neither.
+static bool switch_on(struct device_request *request, struct flag in_core, struct single_feature *spare,
+                      VkStructureType own_type)
+{
+    if (vulkan_structure(request->info.pNext, in_core.type))
+        return set_flag(request, in_core);
+    if (vulkan_structure(request->info.pNext, own_type))
+        return set_flag(request, (struct flag){own_type, offsetof(struct single_feature, is_on)});
+    *spare = (struct single_feature){.head.sType = own_type, .is_on = VK_TRUE};
+    prepend(request, spare);
+    return true;
+}
+
 bool vulkan_request_host_reset(struct device_request *request, const struct owner *instance, VkPhysicalDevice physical)
 {
-    static const struct {
-        VkStructureType type;
-        size_t flag;
-    } places[] = {
-        {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
-         offsetof(VkPhysicalDeviceVulkan12Features, hostQueryReset)},
-        {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_HOST_QUERY_RESET_FEATURES,
-         offsetof(VkPhysicalDeviceHostQueryResetFeatures, hostQueryReset)},
-    };
-    if (!add_if_offered(request, instance, physical, VK_EXT_HOST_QUERY_RESET_EXTENSION_NAME))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        const char *given = vulkan_structure(request->info.pNext, places[i].type);
-        if (!given)
-            continue;
-        if (*(const VkBool32 *)(given + places[i].flag))
-            return true;
-        char *copy = vulkan_structure_to_change(&request->info.pNext, places[i].type, &request->copies);
-        if (copy)
-            memcpy(copy + places[i].flag, &(VkBool32){VK_TRUE}, sizeof(VkBool32));
-        return copy != NULL;
-    }
-    request->host_reset = (VkPhysicalDeviceHostQueryResetFeatures){
-        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_HOST_QUERY_RESET_FEATURES, (void *)request->info.pNext, VK_TRUE};
-    request->info.pNext = &request->host_reset;
-    return true;
+    return add_if_offered(request, instance, physical, VK_EXT_HOST_QUERY_RESET_EXTENSION_NAME) &&
+           switch_on(request, FLAG_IN(VULKAN_1_2_FEATURES, VkPhysicalDeviceVulkan12Features, hostQueryReset),
+                     &request->host_reset, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_HOST_QUERY_RESET_FEATURES);
+}
+
+bool vulkan_request_timelines(struct device_request *request, const struct owner *instance, VkPhysicalDevice physical)
+{
+    return add_if_offered(request, instance, physical, VK_KHR_TIMELINE_SEMAPHORE_EXTENSION_NAME) &&
+           switch_on(request, FLAG_IN(VULKAN_1_2_FEATURES, VkPhysicalDeviceVulkan12Features, timelineSemaphore),
+                     &request->timelines, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_TIMELINE_SEMAPHORE_FEATURES);
 }

@@ -12,10 +12,16 @@ struct instance_request {
     const char **extensions;
 };
 
+// The layout of any structure for one feature.
+struct single_feature {
+    VkBaseInStructure head;
+    VkBool32 is_on;
+};
+
 struct device_request {
     VkDeviceCreateInfo info;
     const char **extensions;
-    VkPhysicalDeviceHostQueryResetFeatures host_reset;
+    struct single_feature host_reset, timelines;
     struct chain_copies copies;
 };
 
@@ -25,5 +31,6 @@ void vulkan_widen_instance_request(struct instance_request *request, uint32_t ap
 bool vulkan_request_calibration(struct device_request *request, const struct owner *instance,
                                 VkPhysicalDevice physical);
 bool vulkan_request_host_reset(struct device_request *request, const struct owner *instance, VkPhysicalDevice physical);
+bool vulkan_request_timelines(struct device_request *request, const struct owner *instance, VkPhysicalDevice physical);
 
 #endif

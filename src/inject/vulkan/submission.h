@@ -17,10 +17,11 @@ struct submission {
     int64_t correlation;
     uint64_t entry_ticks, entry_ns;
     enum untimed_cause untimed;
-    struct probe *probe; // NULL if it cannot be timed
-    bool silent;         // it was made while the capture was paused, or its call failed
-    bool follows_gap;    // labels may have ended unseen
-    bool overwrites;     // some of its own timestamps
+    uint64_t watched_value; // or 0 if the watcher does not time it
+    struct probe *probe;    // or NULL
+    bool silent;            // it was made while the capture was paused, or its call failed
+    bool follows_gap;       // labels may have ended unseen
+    bool overwrites;        // some of its own timestamps
     size_t count;
     struct submitted {
         struct script *script;  // a reference, or NULL

@@ -6,12 +6,15 @@
 #include "inject/vulkan/probes.h"
 #include "inject/vulkan/queues.h"
 #include "inject/vulkan/structures.h"
+#include "inject/vulkan/watcher.h"
 #include "spool/futex.h"
 
-// The two versions list command buffers differently.
-struct buffer_list {
+// What the two versions have in common. They list command buffers differently.
+struct batch {
     uint32_t count;
     bool has_infos;
+    bool waits;    // for a semaphore
+    bool is_plain; // it has no semaphore, and nothing in its chain that matters
     union {
         const VkCommandBuffer *handles;
         const VkCommandBufferSubmitInfo *infos;
@@ -22,6 +25,9 @@ struct buffer_list {
 struct rewrite {
     struct rewrite *next;
     struct chain_copies copies;
+    uint64_t watched_value; // if not 0, the batch keeps its command buffers and signals this
+    VkTimelineSemaphoreSubmitInfo timeline;
+    VkSemaphoreSubmitInfo signal;
     uint32_t count;
     VkCommandBuffer *handles;
     uint32_t *device_masks;
@@ -54,12 +60,12 @@ static struct submit_call prepare_call(struct call_site *site, VkQueue handle, c
 }
 
 // Returns whether any of the command buffers writes timestamps, which then have to be reset.
-static bool take_scripts(struct vulkan_device *device, struct submission *submission, struct buffer_list list)
+static bool take_scripts(struct vulkan_device *device, struct submission *submission, struct batch batch)
 {
     bool stamps = false;
-    for (uint32_t i = 0; i < list.count; i++) {
+    for (uint32_t i = 0; i < batch.count; i++) {
         const struct commands *commands =
-            vulkan_commands_find(device, list.has_infos ? list.infos[i].commandBuffer : list.handles[i]);
+            vulkan_commands_find(device, batch.has_infos ? batch.infos[i].commandBuffer : batch.handles[i]);
         if (!commands)
             continue;
         submission->name = submission->name ? submission->name : commands->name;
@@ -84,7 +90,7 @@ static struct rewrite *new_rewrite(struct submit_call *call, uint32_t buffer_cou
         return NULL;
     rewrite->next = call->rewrites;
     rewrite->copies = (struct chain_copies){0};
-    rewrite->count = 0;
+    rewrite->watched_value = rewrite->count = 0;
     rewrite->handles = (VkCommandBuffer *)(rewrite->infos + most);
     rewrite->device_masks = (uint32_t *)(rewrite->handles + most);
     call->rewrites = rewrite;
@@ -99,30 +105,68 @@ static void append(struct rewrite *rewrite, VkCommandBuffer handle, const VkComm
     rewrite->device_masks[rewrite->count++] = 1;
 }
 
-static void interleave(struct rewrite *rewrite, const struct submission *submission, struct buffer_list list)
+static void interleave(struct rewrite *rewrite, const struct submission *submission, struct batch batch)
 {
-    for (uint32_t i = 0; i < list.count; i++) {
+    for (uint32_t i = 0; i < batch.count; i++) {
         if (submission->buffers[i].before)
             append(rewrite, submission->buffers[i].before, NULL);
-        append(rewrite, list.has_infos ? NULL : list.handles[i], list.has_infos ? &list.infos[i] : NULL);
+        append(rewrite, batch.has_infos ? NULL : batch.handles[i], batch.has_infos ? &batch.infos[i] : NULL);
     }
     append(rewrite, submission->probe->last, NULL);
 }
 
-// Returns the batch's new command buffers, or NULL if it keeps its own. It may point `chain` at a copy.
-static const struct rewrite *add_batch(struct submit_call *call, struct buffer_list list, const void **chain)
+static bool watch(struct submit_call *call, struct submission *submission, struct rewrite *rewrite)
 {
     struct vulkan_queue *queue = call->queue;
-    if (!list.count)
+    if (submission->follows_gap ||
+        !(queue->last_was_watched || (call->first == submission && vulkan_collector_is_done_with(queue))))
+        return false;
+    rewrite->watched_value = submission->watched_value = vulkan_watcher_next(queue);
+    rewrite->timeline = (VkTimelineSemaphoreSubmitInfo){.sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
+                                                        .signalSemaphoreValueCount = 1,
+                                                        .pSignalSemaphoreValues = &rewrite->watched_value};
+    rewrite->signal = (VkSemaphoreSubmitInfo){.sType = VK_STRUCTURE_TYPE_SEMAPHORE_SUBMIT_INFO,
+                                              .semaphore = queue->watcher.semaphore,
+                                              .value = rewrite->watched_value,
+                                              .stageMask = VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT};
+    return rewrite->watched_value != 0;
+}
+
+static bool add_probe(struct vulkan_queue *queue, struct submission *submission, struct rewrite *rewrite,
+                      struct batch batch, const void **chain)
+{
+    // This structure has a mask for each command buffer, even where the group is one device.
+    const VkStructureType group_type = VK_STRUCTURE_TYPE_DEVICE_GROUP_SUBMIT_INFO;
+    bool grouped = vulkan_structure(*chain, group_type) != NULL;
+    VkDeviceGroupSubmitInfo *group = grouped ? vulkan_structure_to_change(chain, group_type, &rewrite->copies) : NULL;
+    if (group || !grouped)
+        vulkan_probe_attach(queue, submission);
+    if (!submission->probe)
+        return false;
+    interleave(rewrite, submission, batch);
+    if (group) {
+        group->commandBufferCount = rewrite->count;
+        group->pCommandBufferDeviceMasks = rewrite->device_masks;
+    }
+    return true;
+}
+
+// NULL if nothing is to be recorded or reset.
+static struct submission *add_submission(struct submit_call *call, struct batch batch)
+{
+    struct vulkan_queue *queue = call->queue;
+    if (!batch.count) {
+        queue->skipped |= batch.waits && queue->device->watches_batches;
         return NULL;
-    struct submission *submission = calloc(1, sizeof *submission + list.count * sizeof *submission->buffers);
+    }
+    struct submission *submission = calloc(1, sizeof *submission + batch.count * sizeof *submission->buffers);
     if (!submission) {
         recorder_count_lost(1);
         return NULL;
     }
-    submission->count = list.count;
+    submission->count = batch.count;
     submission->untimed = vulkan_family(queue->device, queue->family)->untimed;
-    bool stamps = take_scripts(queue->device, submission, list);
+    bool stamps = take_scripts(queue->device, submission, batch);
     if (!call->is_on && !stamps) {
         vulkan_submission_free(queue->device, submission);
         queue->skipped = true;
@@ -136,28 +180,23 @@ static const struct rewrite *add_batch(struct submit_call *call, struct buffer_l
     queue->skipped = false;
     *(call->last ? &call->last->next : &call->first) = submission;
     call->last = submission;
+    return submission;
+}
 
-    if (submission->untimed)
+// Returns how the batch changes, or NULL if it does not. It may point `chain` at a copy.
+static const struct rewrite *add_batch(struct submit_call *call, struct batch batch, const void **chain)
+{
+    struct vulkan_queue *queue = call->queue;
+    struct submission *submission = add_submission(call, batch);
+    if (!submission)
         return NULL;
-    submission->untimed = UNTIMED_NO_MEMORY; // until it has its probe
-    struct rewrite *rewrite = new_rewrite(call, list.count);
-    if (!rewrite)
-        return NULL;
-    // This structure has a mask for each command buffer, even where the group is one device.
-    const VkStructureType group_type = VK_STRUCTURE_TYPE_DEVICE_GROUP_SUBMIT_INFO;
-    bool grouped = vulkan_structure(*chain, group_type) != NULL;
-    VkDeviceGroupSubmitInfo *group = grouped ? vulkan_structure_to_change(chain, group_type, &rewrite->copies) : NULL;
-    if (group || !grouped)
-        vulkan_probe_attach(queue, submission);
-    if (!submission->probe)
-        return NULL;
-    submission->untimed = TIMED;
-    interleave(rewrite, submission, list);
-    if (group) {
-        group->commandBufferCount = rewrite->count;
-        group->pCommandBufferDeviceMasks = rewrite->device_masks;
-    }
-    return rewrite;
+    struct rewrite *rewrite = submission->untimed ? NULL : new_rewrite(call, batch.count);
+    queue->last_was_watched =
+        rewrite && queue->device->watches_batches && batch.is_plain && watch(call, submission, rewrite);
+    if (queue->last_was_watched || (rewrite && add_probe(queue, submission, rewrite, batch, chain)))
+        return rewrite;
+    submission->untimed = submission->untimed ? submission->untimed : UNTIMED_NO_MEMORY;
+    return NULL;
 }
 
 // The collector gets the batches before the driver does, since another thread's wait may return before this call.
@@ -203,9 +242,20 @@ VkResult vulkan_submit(struct call_site *site, PFN_vkQueueSubmit below, VkQueue 
     VkSubmitInfo *batches = call.batches;
     for (uint32_t i = 0; batches && i < count; i++) {
         KEEP_ERRNO;
-        struct buffer_list list = {.count = given[i].commandBufferCount, .handles = given[i].pCommandBuffers};
-        const struct rewrite *rewrite = add_batch(&call, list, &batches[i].pNext);
-        if (rewrite) {
+        const VkBaseInStructure *chain = given[i].pNext;
+        bool has_plain_chain =
+            !chain || (chain->sType == VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO && !chain->pNext);
+        struct batch batch = {.count = given[i].commandBufferCount,
+                              .waits = given[i].waitSemaphoreCount != 0,
+                              .is_plain =
+                                  has_plain_chain && !given[i].waitSemaphoreCount && !given[i].signalSemaphoreCount,
+                              .handles = given[i].pCommandBuffers};
+        const struct rewrite *rewrite = add_batch(&call, batch, &batches[i].pNext);
+        if (rewrite && rewrite->watched_value) {
+            batches[i].pNext = &rewrite->timeline;
+            batches[i].signalSemaphoreCount = 1;
+            batches[i].pSignalSemaphores = &rewrite->signal.semaphore;
+        } else if (rewrite) {
             batches[i].commandBufferCount = rewrite->count;
             batches[i].pCommandBuffers = rewrite->handles;
         }
@@ -221,10 +271,17 @@ VkResult vulkan_submit2(struct call_site *site, PFN_vkQueueSubmit2 below, VkQueu
     VkSubmitInfo2 *batches = call.batches;
     for (uint32_t i = 0; batches && i < count; i++) {
         KEEP_ERRNO;
-        struct buffer_list list = {
-            .count = given[i].commandBufferInfoCount, .has_infos = true, .infos = given[i].pCommandBufferInfos};
-        const struct rewrite *rewrite = add_batch(&call, list, &batches[i].pNext);
-        if (rewrite) {
+        struct batch batch = {.count = given[i].commandBufferInfoCount,
+                              .has_infos = true,
+                              .waits = given[i].waitSemaphoreInfoCount != 0,
+                              .is_plain = !given[i].pNext && !given[i].waitSemaphoreInfoCount &&
+                                          !given[i].signalSemaphoreInfoCount,
+                              .infos = given[i].pCommandBufferInfos};
+        const struct rewrite *rewrite = add_batch(&call, batch, &batches[i].pNext);
+        if (rewrite && rewrite->watched_value) {
+            batches[i].signalSemaphoreInfoCount = 1;
+            batches[i].pSignalSemaphoreInfos = &rewrite->signal;
+        } else if (rewrite) {
             batches[i].commandBufferInfoCount = rewrite->count;
             batches[i].pCommandBufferInfos = rewrite->infos;
         }

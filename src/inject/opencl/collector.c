@@ -1,7 +1,7 @@
 // The program's threads, the driver's callback threads and the recorder's timer all collect, and none waits for
-// another. A collector pins a command, drops the lock and asks the driver. Of those who find it finished, the first to
-// claim it records it. A command stays linked while it is pinned, so a walk can go on from it, and whoever unpins a
-// claimed command last releases its event.
+// another. A collector pins a handful of commands, drops the lock and asks the driver. Of those who find one finished,
+// the first to claim it records it. A command stays linked while it is pinned, so a walk can go on from it, and whoever
+// unpins a claimed command last releases its event.
 #include "inject/opencl/collector.h"
 
 #include "inject/opencl/results.h"
@@ -17,6 +17,11 @@
 // A program that never waits still gets its events released: drivers slow down as live events pile up.
 // Sweeping more often costs more, since it contends with the driver for the event that is running.
 #define SWEEP_INTERVAL 128
+// Taking the lock and reading the clock once for each command is a large part of what a launch adds.
+#define HANDFUL_MAX 32
+// The driver's threads wrote each event last, so it is in another core's cache.
+#define PREFETCH_AHEAD 4
+#define PREFETCH_BYTES 320
 #define YIELDS_MAX 200
 #define SPARES_MAX 1024
 
@@ -49,6 +54,11 @@ struct backlog {
     unsigned added; // since the last sweep
 };
 
+struct handful {
+    size_t count;
+    struct pending *pinned[HANDFUL_MAX];
+};
+
 static bool poll_all(void);
 
 static struct backlog *busy;
@@ -57,7 +67,8 @@ static struct pending *spares;
 static size_t spare_count;
 static struct handle_map by_event; // the commands whose event the program knows
 static _Atomic uint32_t owner;     // the process that all of this belongs to
-static atomic_size_t events_held, events_leaving;
+static atomic_size_t events_held;  // written only under the lock
+static atomic_size_t threads_releasing;
 static atomic_bool exiting, exit_handler_is_due;
 static _Thread_local bool is_exiting_thread __attribute__((tls_model("initial-exec")));
 static struct poller poller = {.poll = poll_all};
@@ -104,70 +115,116 @@ static void keep_spare(struct pending *pending)
     spare_count++;
 }
 
-// Called with the lock held, and drops it.
-static void unpin_and_unlock(struct pending *pending)
+static void count_held(size_t count)
 {
-    bool last = --pending->pins == 0 && pending->progress != OUTSTANDING;
-    cl_event event = pending->submission.event, opening = pending->submission.opening;
-    if (last) {
+    atomic_store_explicit(&events_held, count, memory_order_release);
+}
+
+// Called with the lock held, and drops it.
+static void unpin_and_unlock(const struct handful *handful)
+{
+    cl_event events[2 * HANDFUL_MAX];
+    size_t count = 0, unlinked = 0;
+    for (size_t i = 0; i < handful->count; i++) {
+        struct pending *pending = handful->pinned[i];
+        if (--pending->pins || pending->progress == OUTSTANDING)
+            continue;
+        events[count++] = pending->submission.event;
+        if (pending->submission.opening)
+            events[count++] = pending->submission.opening;
         unlink_pending(pending);
         keep_spare(pending);
-        events_leaving++;
-        events_held--;
+        unlinked++;
+    }
+    if (count) {
+        threads_releasing++;
+        count_held(events_held - unlinked);
     }
     state_unlock();
-    if (!last)
-        return;
-    driver.clReleaseEvent(event);
-    if (opening)
-        driver.clReleaseEvent(opening);
-    events_leaving--;
+    for (size_t i = 0; i < count; i++)
+        driver.clReleaseEvent(events[i]);
+    if (count)
+        threads_releasing--;
 }
 
+// With the lock held.
 static bool claim(struct pending *pending)
 {
-    enum progress expected = OUTSTANDING;
-    return atomic_compare_exchange_strong(&pending->progress, &expected, CLAIMED);
-}
-
-// Whether the pinned command is over. If so, it is in the trace.
-static bool collect(struct pending *pending)
-{
-    struct result result;
-    if (pending->progress == OUTSTANDING) {
-        if (!result_read(&pending->submission, &result))
-            return false;
-        if (claim(pending)) {
-            result_record(&pending->submission, pending->device, &result);
-            atomic_store_explicit(&pending->progress, RECORDED, memory_order_release);
-        }
-    }
-    // Our caller may be about to end the process, while another thread is a few stores short of the record.
-    for (int i = 0; i < YIELDS_MAX && pending->progress != RECORDED; i++)
-        sched_yield();
+    if (pending->progress != OUTSTANDING)
+        return false;
+    atomic_store_explicit(&pending->progress, CLAIMED, memory_order_relaxed);
     return true;
 }
 
-// Called and returns with the lock held. True if it reached the other end.
-static bool walk(struct backlog *backlog, enum direction direction, size_t unfinished_max)
+static void prefetch_event(const struct pending *pending)
 {
-    struct pending *pending = backlog->first[direction];
-    if (!pending)
-        return true;
-    pending->pins++;
+    for (uintptr_t offset = 0; offset < PREFETCH_BYTES; offset += 64)
+        __builtin_prefetch((const void *)((uintptr_t)pending->submission.event + offset));
+}
+
+static void record_over(size_t count, struct pending *const *over, struct result *results)
+{
+    bool is_ours[HANDFUL_MAX];
+    uint64_t seen_ticks = recorder_ticks();
+    state_lock();
+    for (size_t i = 0; i < count; i++)
+        is_ours[i] = claim(over[i]);
     state_unlock();
-    size_t unfinished = 0;
-    while (pending) {
-        unfinished += !collect(pending);
+    for (size_t i = 0; i < count; i++) {
+        if (is_ours[i]) {
+            result_record(&over[i]->submission, over[i]->device, &results[i], seen_ticks);
+            atomic_store_explicit(&over[i]->progress, RECORDED, memory_order_release);
+        }
+    }
+    // Our caller may be about to end the process, while another thread is a few stores short of a record.
+    for (size_t i = 0; i < count; i++)
+        for (int yields = 0; yields < YIELDS_MAX && over[i]->progress != RECORDED; yields++)
+            sched_yield();
+}
+
+// Puts those that are over in the trace. It stops once it has met `patience` that are not, and returns what is left of
+// that.
+static size_t collect(const struct handful *handful, size_t patience)
+{
+    struct result results[HANDFUL_MAX];
+    struct pending *over[HANDFUL_MAX];
+    size_t count = 0;
+    for (size_t i = 0, fetched = 1; i < handful->count && patience; i++) {
+        // Not before one is over: the others are still the driver's to write.
+        for (; count && fetched < handful->count && fetched <= i + PREFETCH_AHEAD; fetched++)
+            prefetch_event(handful->pinned[fetched]);
+        struct pending *pending = handful->pinned[i];
+        if (pending->progress != OUTSTANDING || result_read(&pending->submission, &results[count]))
+            over[count++] = pending;
+        else
+            patience--;
+    }
+    if (count)
+        record_over(count, over, results);
+    return patience;
+}
+
+// Called and returns with the lock held. True if it reached the other end.
+static bool walk(struct backlog *backlog, enum direction direction, size_t patience)
+{
+    struct pending *next = backlog->first[direction];
+    if (next)
+        next->pins++;
+    while (next) {
+        struct handful handful;
+        handful.pinned[0] = next;
+        for (handful.count = 1; handful.count < HANDFUL_MAX && (next = next->next[direction]); next->pins++)
+            handful.pinned[handful.count++] = next;
+        state_unlock();
+        patience = collect(&handful, patience);
         state_lock();
-        struct pending *next = unfinished < unfinished_max ? pending->next[direction] : NULL;
+        next = patience ? handful.pinned[handful.count - 1]->next[direction] : NULL;
         if (next)
             next->pins++;
-        unpin_and_unlock(pending);
-        pending = next;
+        unpin_and_unlock(&handful);
+        state_lock();
     }
-    state_lock();
-    return unfinished < unfinished_max;
+    return patience > 0;
 }
 
 // Called and returns with the lock held.
@@ -292,7 +349,7 @@ static void become_owner(uint32_t process)
     busy = NULL;
     free(by_event.slots);
     by_event = (struct handle_map){0};
-    events_held = events_leaving = 0;
+    events_held = threads_releasing = 0;
     owner = process;
 }
 
@@ -313,17 +370,34 @@ static void link_pending(struct pending *pending, bool out_of_order)
     }
     if (pending->submission.program_has_event)
         handle_map_put(&by_event, pending->submission.event, pending);
-    events_held++;
+    count_held(events_held + 1);
 }
 
 // Called with the lock held, and drops it.
 static void collect_and_unlock(struct pending *pending)
 {
+    struct handful alone;
+    alone.count = 1;
+    alone.pinned[0] = pending;
     pending->pins++;
     state_unlock();
-    collect(pending);
+    collect(&alone, 1);
     state_lock();
-    unpin_and_unlock(pending);
+    unpin_and_unlock(&alone);
+}
+
+// Most columns are absent, and copying them all costs more than finding those that are not.
+static void copy_submission(struct submission *to, const struct submission *from)
+{
+    event_begin(&to->work, from->work.kind);
+    to->work.present = from->work.present;
+    for (uint32_t columns = from->work.present; columns; columns &= columns - 1)
+        to->work.value[__builtin_ctz(columns)] = from->work.value[__builtin_ctz(columns)];
+    to->event = from->event;
+    to->opening = from->opening;
+    to->program_has_event = from->program_has_event;
+    to->entry_ticks = from->entry_ticks;
+    to->exit_ticks = from->exit_ticks;
 }
 
 void collector_add(const struct stream *stream, const struct submission *submission, bool finished)
@@ -344,7 +418,7 @@ void collector_add(const struct stream *stream, const struct submission *submiss
     pending->pins = 0;
     atomic_init(&pending->progress, OUTSTANDING);
     pending->device = stream->device;
-    pending->submission = *submission;
+    copy_submission(&pending->submission, submission);
     link_pending(pending, stream->out_of_order);
     if (finished) {
         pending->pins++;
@@ -384,7 +458,7 @@ void collector_sweep_after(cl_uint count, const cl_event *events)
 // Bounded, since a release may run one of the program's destructor callbacks, which may be our caller.
 static void await_releases(void)
 {
-    for (int i = 0; i < YIELDS_MAX && events_leaving; i++)
+    for (int i = 0; i < YIELDS_MAX && threads_releasing; i++)
         sched_yield();
 }
 
@@ -423,6 +497,6 @@ cl_int collector_count_references(cl_event event, size_t size, void *value, size
         memcpy(value, &count, sizeof count);
     }
     state_lock();
-    unpin_and_unlock(pending);
+    unpin_and_unlock(&(struct handful){1, {pending}});
     return status;
 }

@@ -6,11 +6,11 @@
 #include "inject/opencl/queues.h"
 
 struct submission {
-    struct event work;
     cl_event event;
     cl_event opening; // NULL, or a command of ours whose end is this one's start
     bool program_has_event;
     uint64_t entry_ticks, exit_ticks; // of the enqueue call
+    struct event work;
 };
 
 struct backlog *backlog_new(void); // plain heap memory

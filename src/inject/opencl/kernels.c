@@ -5,14 +5,25 @@
 
 #include <stdlib.h>
 
+#define RECENT_KERNELS 4
+
 struct kernel {
     uint32_t name;
-    cl_device_id device; // that `private_bytes` is for
+    cl_device_id device; // that the sizes are for
     int64_t private_bytes;
+    int64_t local_bytes; // with the __local arguments; only in `recent`
 };
 
 // Any release forgets the kernel, so that a reused handle is never taken for it.
 static struct handle_map kernels;
+// Rises with each release and each __local argument. Until then a thread may go on using the last few that it found.
+static _Atomic uint64_t kernels_version = 1;
+static _Thread_local struct {
+    uint64_t version;
+    size_t found;
+    cl_kernel handles[RECENT_KERNELS];
+    struct kernel kernels[RECENT_KERNELS];
+} recent __attribute__((tls_model("initial-exec")));
 
 static uint32_t read_name(cl_kernel kernel)
 {
@@ -56,9 +67,25 @@ static struct kernel find_kernel(cl_kernel handle, cl_device_id device)
     if (kernel.name && kernel.device == device)
         return kernel;
     kernel = (struct kernel){kernel.name ? kernel.name : read_name(handle), device,
-                             read_bytes(handle, device, CL_KERNEL_PRIVATE_MEM_SIZE)};
+                             read_bytes(handle, device, CL_KERNEL_PRIVATE_MEM_SIZE), VALUE_NULL};
     remember(handle, kernel);
     return kernel;
+}
+
+static const struct kernel *kernel_as_of_now(cl_kernel handle, cl_device_id device)
+{
+    uint64_t version = kernels_version;
+    if (recent.version != version)
+        recent.found = 0;
+    recent.version = version;
+    for (size_t i = 0; i < RECENT_KERNELS && i < recent.found; i++)
+        if (recent.handles[i] == handle && recent.kernels[i].device == device)
+            return &recent.kernels[i];
+    size_t slot = recent.found++ % RECENT_KERNELS;
+    recent.handles[slot] = handle;
+    recent.kernels[slot] = find_kernel(handle, device);
+    recent.kernels[slot].local_bytes = read_bytes(handle, device, CL_KERNEL_LOCAL_MEM_SIZE);
+    return &recent.kernels[slot];
 }
 
 static void set_sizes(struct event *work, enum column first, cl_uint dimensions, const size_t *sizes)
@@ -70,15 +97,13 @@ static void set_sizes(struct event *work, enum column first, cl_uint dimensions,
 static void submit_kernel(struct command *command, struct measurement *measurement, cl_kernel handle,
                           cl_uint dimensions, const size_t *global, const size_t *local)
 {
-    cl_device_id device = command->stream.device_handle;
-    struct kernel kernel = find_kernel(handle, device);
-    struct event *work = command_describe(command, EVENT_KERNEL, kernel.name);
+    const struct kernel *kernel = kernel_as_of_now(handle, command->stream.device_handle);
+    struct event *work = command_describe(command, EVENT_KERNEL, kernel->name);
     event_set(work, COL_FLAGS, FLAG_GRID_IN_ITEMS);
     set_sizes(work, COL_GRID_X, dimensions, global);
     set_sizes(work, COL_BLOCK_X, dimensions, local);
-    // Asked at each launch, since it includes the __local arguments as they are set now.
-    event_set(work, COL_STATIC_SHARED, read_bytes(handle, device, CL_KERNEL_LOCAL_MEM_SIZE));
-    event_set(work, COL_PRIVATE_BYTES, kernel.private_bytes);
+    event_set(work, COL_STATIC_SHARED, kernel->local_bytes);
+    event_set(work, COL_PRIVATE_BYTES, kernel->private_bytes);
     if (UNLIKELY(measurement))
         measurement_end(measurement, &command->submission);
     command_submit(command);
@@ -131,8 +156,26 @@ cl_int traced_clEnqueueNativeKernel(cl_command_queue queue, void(CL_CALLBACK *fu
     return command.status;
 }
 
+static struct call_site set_argument_site = CALL_SITE(clSetKernelArg, 0);
+
+static __attribute__((noinline)) cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value)
+{
+    recorder_call_begin(&set_argument_site);
+    return call_end(driver.clSetKernelArg(kernel, index, size, value));
+}
+
+// While paused, this is little more than a jump to the driver. A __local argument has a size and no value.
+cl_int traced_clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *value)
+{
+    if (UNLIKELY(!value))
+        kernels_version++;
+    return UNLIKELY(recorder_ignores_call(&set_argument_site)) ? driver.clSetKernelArg(kernel, index, size, value)
+                                                               : set_argument(kernel, index, size, value);
+}
+
 cl_int traced_clReleaseKernel(cl_kernel kernel)
 {
+    kernels_version++;
     state_lock();
     free(handle_map_take(&kernels, kernel));
     state_unlock();

@@ -30,6 +30,13 @@ struct queue {
 };
 
 static struct handle_map queues, newest_of_context;
+// Rises under the lock with each change to a queue. Until then a thread may go on using the last one that it found.
+static _Atomic uint64_t queues_version = 1;
+static _Thread_local struct {
+    uint64_t version;
+    cl_command_queue handle;
+    struct stream stream;
+} recent __attribute__((tls_model("initial-exec")));
 static atomic_bool any_profiling_hidden;
 atomic_bool any_queue_is_on_device;
 
@@ -112,28 +119,39 @@ static void add_queue(cl_command_queue handle, const struct request *request)
     if (queue) {
         described.stream.backlog = queue->stream.backlog;
         *queue = described;
+        queues_version++;
         handle_map_put(&newest_of_context, queue->context, queue);
     }
     state_unlock();
 }
 
-static bool find_live(cl_command_queue handle, struct stream *stream)
+static bool make_recent(cl_command_queue handle)
 {
     state_lock();
     const struct queue *queue = handle_map_get(&queues, handle);
     bool live = queue && queue->references;
-    if (live)
-        *stream = queue->stream;
+    if (live) {
+        recent.version = queues_version;
+        recent.handle = handle;
+        recent.stream = queue->stream;
+    }
     state_unlock();
     return live;
 }
 
+static __attribute__((noinline)) bool find_or_add(cl_command_queue handle)
+{
+    if (make_recent(handle))
+        return true;
+    add_queue(handle, &(struct request){0}); // we did not see it made
+    return make_recent(handle);
+}
+
 bool queue_find(cl_command_queue handle, struct stream *stream)
 {
-    if (find_live(handle, stream))
-        return true;
-    add_queue(handle, &(struct request){0}); // an extension made it
-    return find_live(handle, stream);
+    bool found = (recent.handle == handle && recent.version == queues_version) || find_or_add(handle);
+    *stream = recent.stream;
+    return found;
 }
 
 uint32_t queue_track(cl_command_queue handle)
@@ -275,8 +293,8 @@ cl_int traced_clReleaseCommandQueue(cl_command_queue handle)
     // Before the release, after which another thread may be given the same handle.
     state_lock();
     struct queue *queue = handle_map_get(&queues, handle);
-    if (queue && queue->references)
-        queue->references--;
+    if (queue && queue->references && --queue->references == 0)
+        queues_version++;
     state_unlock();
     BEGIN_CALL(clReleaseCommandQueue, 0);
     cl_int status = call_end(driver.clReleaseCommandQueue(handle));
@@ -328,6 +346,7 @@ cl_int traced_clSetCommandQueueProperty(cl_command_queue handle, cl_command_queu
         }
         if (enable && (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE))
             queue->stream.out_of_order = true;
+        queues_version++;
     }
     state_unlock();
     return status;

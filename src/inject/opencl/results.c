@@ -79,7 +79,8 @@ static COLD void record_mishap(const struct submission *submission, struct devic
                          "make it with CL_QUEUE_PROFILING_ENABLE.");
 }
 
-void result_record(const struct submission *submission, struct device device, struct result *result)
+void result_record(const struct submission *submission, struct device device, struct result *result,
+                   uint64_t seen_ticks)
 {
     struct device_times *times = &result->times;
     if (!device.has_timer || times->queued == DEVICE_TIME_NONE || times->start == DEVICE_TIME_NONE ||
@@ -91,7 +92,7 @@ void result_record(const struct submission *submission, struct device device, st
     times->anchor = times->queued;
     times->anchor_after_ticks = submission->entry_ticks;
     times->anchor_before_ticks = submission->exit_ticks;
-    times->seen_ticks = recorder_ticks();
+    times->seen_ticks = seen_ticks;
     times->device = device.id;
     recorder_work(&submission->work, times);
 }

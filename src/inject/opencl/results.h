@@ -11,7 +11,9 @@ struct result {
 
 // False while the command is still under way.
 bool result_read(const struct submission *submission, struct result *result);
-void result_record(const struct submission *submission, struct device device, struct result *result);
+// `seen_ticks` is from after the result was read.
+void result_record(const struct submission *submission, struct device device, struct result *result,
+                   uint64_t seen_ticks);
 // Counts work that we could not time, at the time of its call. The caller reports why.
 void result_record_untimed(const struct event *work, uint64_t ticks);
 

@@ -21,7 +21,7 @@ static inline void require(cl_int status, const char *what)
     exit(1);
 }
 
-static inline struct setup set_up(void)
+static inline struct setup set_up_with(cl_command_queue_properties properties)
 {
     const char *source = "kernel void nothing(int unused) {}";
     cl_platform_id platform;
@@ -31,9 +31,15 @@ static inline struct setup set_up(void)
     cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
     cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
     require(clBuildProgram(program, 1, &device, "", NULL, NULL), "building");
-    struct setup setup = {clCreateCommandQueue(context, device, 0, NULL), clCreateKernel(program, "nothing", NULL)};
+    struct setup setup = {clCreateCommandQueue(context, device, properties, NULL),
+                          clCreateKernel(program, "nothing", NULL)};
     require(clSetKernelArg(setup.kernel, 0, sizeof(cl_int), &(cl_int){0}), "setting the argument");
     return setup;
+}
+
+static inline struct setup set_up(void)
+{
+    return set_up_with(0);
 }
 
 static inline uint64_t thread_cpu_ns(void)

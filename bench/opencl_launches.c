@@ -2,6 +2,8 @@
 // With "timed" it reads each kernel's times itself, which is the least that any profiler must ask of the driver.
 #include "opencl_setup.h"
 
+#include <stdbool.h>
+
 static void launch(struct setup setup, long count, long per_wait)
 {
     const size_t items = 1;

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from capture_scripts import SCRIPT, TRACE, counts, note, numbered, play, sound_report
+from cuda_fakes import needs_fakes, record_case
 from harness import record, report
 
 pytestmark = pytest.mark.recorder
@@ -35,6 +36,7 @@ def record_words(marker, *words, options=()):
         ("tick(int)", "_Z4ticki"),
         ("_Z4ticki", "_Z4ticki"),
         ("??s", "µs"),
+        pytest.param("long" * 100 + "[0-9]", "long" * 100 + "7", id="long"),
     ],
 )
 def test_every_form_of_name_drives_a_schedule(marker, name, word):
@@ -101,3 +103,9 @@ def test_a_mark_lasts_until_the_next_unless_a_range_has_its_name():
 def test_a_call_that_launches_nothing_is_seen_while_paused():
     play("--frame-marker=clReleaseEvent --schedule=skip=3,active=2", "opencl loop=9 read done")
     assert counts(TRACE, "api") == {"clReleaseEvent": 2, "clEnqueueReadBuffer": 2}
+
+
+@needs_fakes
+def test_a_cuda_launch_begins_the_capture_that_holds_its_kernel():
+    record_case("profiler_api", 2, options=["--frame-marker=cudaLaunchKernel", "--schedule=skip=1,active=2"])
+    assert [row["launches"] for row in sound_report(TRACE, "frames")["frames"]] == [1, 1]

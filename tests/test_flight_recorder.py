@@ -121,7 +121,8 @@ def test_a_ring_with_no_room_says_what_it_lost():
 
 
 def test_signal_handlers_may_record_into_a_ring():
-    play("--ring=256K --save-when=handler>1s", "interrupt=50 work=1000000")
+    # Most interrupts land inside a record and are dropped, so the ring must be long enough to hold many.
+    play("--ring=4M --save-when=handler>1s", "interrupt=50 work=1000000")
     result = report(TRACE, "markers")
     assert set(calls(result["markers"])) == {"work", "handler"}
     assert not FALSE_ALARMS & set(problems(result))

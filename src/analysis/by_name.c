@@ -48,13 +48,14 @@ __attribute__((always_inline)) static inline void prefetch_rows(const struct gro
         histogram_prefetch(&groups[near - 1].summary.histogram, durations[ROWS_AHEAD]);
 }
 
-static bool add_batch(void *context, const struct batch *batch)
+// With `roles`, it takes only the device ranges that are the grouping's. Inlined, so that the others pay nothing for
+// that.
+__attribute__((always_inline)) static inline bool add_rows(struct grouping *grouping, const struct batch *batch,
+                                                           const int64_t *roles)
 {
-    struct grouping *grouping = context;
     const int64_t *names = batch->column[COL_NAME], *durations = batch->column[COL_DURATION];
     const int64_t *flags = batch->column[COL_FLAGS];
     const int64_t *amounts = grouping->amount == NO_AMOUNT ? NULL : batch->column[grouping->amount];
-    const int64_t *roles = batch->kind == EVENT_DEVICE_RANGE ? batch->column[COL_DETAIL] : NULL;
     bool are_marks = batch->kind == EVENT_MARK;
     for (size_t row = 0, count = batch->count; row < count; row++) {
         if (grouping->groups->list.count > CACHED_GROUPS && row + 2 * ROWS_AHEAD < count)
@@ -76,11 +77,16 @@ static bool add_batch(void *context, const struct batch *batch)
     return true;
 }
 
-// The first grouping takes the labels, and the second the batches.
-static bool add_device_ranges(void *context, const struct batch *batch)
+// Of two groupings, the second takes only Vulkan's batches.
+static bool add_batch(void *context, const struct batch *batch)
 {
     struct grouping *groupings = context;
-    return add_batch(&groupings[0], batch) && (batch->kind != EVENT_DEVICE_RANGE || add_batch(&groupings[1], batch));
+    if (batch->kind != EVENT_DEVICE_RANGE)
+        return add_rows(groupings, batch, NULL);
+    bool ok = true;
+    for (int i = 0; ok && i < 2; i++)
+        ok = add_rows(&groupings[i], batch, batch->column[COL_DETAIL]);
+    return ok;
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -98,7 +104,7 @@ bool name_groups_build(struct trace *trace, uint32_t kinds, enum column amount, 
     bool has_batches = (kinds & KIND_BIT(EVENT_DEVICE_RANGE)) != 0;
     struct selection selection = {.kinds = kinds, .columns = amount == NO_AMOUNT ? 0 : COL_BIT(amount)};
     selection.columns |= has_batches ? COL_BIT(COL_DETAIL) : 0;
-    bool ok = trace_visit(trace, &selection, FILTER_ALL, has_batches ? add_device_ranges : add_batch, groupings);
+    bool ok = trace_visit(trace, &selection, FILTER_ALL, add_batch, groupings);
     array_free(&groupings[0].numbers);
     array_free(&groupings[1].numbers);
     return ok;

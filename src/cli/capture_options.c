@@ -97,13 +97,17 @@ static bool read_kernels(const struct arguments *arguments, struct buffer *patte
 
 static bool add_watch(struct capture_rules *rules, const char *option, struct bytes name, struct watch watch)
 {
-    if (!name.size || name.size >= WATCH_PATTERN_SIZE)
-        return fail("--%s needs a marker's name, of at most %d bytes. A * stands for any text.", option,
-                    WATCH_PATTERN_SIZE - 1);
-    if (rules->watch_count == WATCHES_MAX)
-        return fail("--capture-range, --frame-marker and --save-when can name %d markers in all", WATCHES_MAX);
-    memcpy(watch.pattern, name.data, name.size);
-    rules->watches[rules->watch_count++] = watch;
+    if (!name.size)
+        return fail("--%s needs a marker's name. A * stands for any text.", option);
+    for (struct bytes part = name; name.size; watch = (struct watch){.role = WATCH_CONTINUED}) {
+        if (rules->watch_count == WATCHES_MAX)
+            return fail("--capture-range, --frame-marker and --save-when can name %d markers in all, and a name counts "
+                        "again for each %d bytes. A * stands for any text.",
+                        WATCHES_MAX, WATCH_PATTERN_SIZE - 1);
+        bytes_take(&name, name.size < WATCH_PATTERN_SIZE ? name.size : WATCH_PATTERN_SIZE - 1, &part);
+        memcpy(watch.pattern, part.data, part.size);
+        rules->watches[rules->watch_count++] = watch;
+    }
     return true;
 }
 

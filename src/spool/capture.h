@@ -27,6 +27,7 @@ enum watch_role {
     WATCH_CAPTURE,
     WATCH_FRAME,
     WATCH_SLOW,
+    WATCH_CONTINUED, // it only holds the next part of a long pattern
 };
 
 // A marker's or a call's name that the user gave a meaning.

@@ -102,8 +102,7 @@ static __attribute__((noinline)) bool judge_span(uint32_t scope, uint32_t name)
 
 bool gate_admits_call(const char *name, _Atomic uint8_t *watches)
 {
-    if (gate_now() & GATE_WATCHING)
-        watches_begin_call(name, watches);
+    watches_begin_call(name, watches);
     return begin_span(SCOPE_CALL, recorder_is_on());
 }
 

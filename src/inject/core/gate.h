@@ -46,20 +46,20 @@ HOT bool gate_counts_alone(uint32_t scope, uint32_t count)
     return count < SKIPPED_AND_MORE && (scope < SCOPE_FIRST_DOMAIN || scope == recorder_thread.skipped_domain);
 }
 
-HOT bool gate_watches_call(uint32_t gate, const _Atomic uint8_t *watches)
+HOT bool gate_knows_call_is_plain(const _Atomic uint8_t *watches)
 {
-    return (gate & GATE_WATCHING) && atomic_load_explicit(watches, memory_order_relaxed) != CALL_LOOKED_AT;
+    return !UNLIKELY(atomic_load_explicit(watches, memory_order_relaxed) != CALL_LOOKED_AT);
 }
 
 HOT bool gate_ignores_call(const _Atomic uint8_t *watches)
 {
     uint32_t gate = gate_now();
-    return UNLIKELY(gate & GATE_PAUSED) && !gate_watches_call(gate, watches);
+    return UNLIKELY(gate & GATE_PAUSED) && (!UNLIKELY(gate & GATE_WATCHING) || gate_knows_call_is_plain(watches));
 }
 
 HOT void gate_expect_call(const char *name, _Atomic uint8_t *watches)
 {
-    if (UNLIKELY(gate_watches_call(gate_now(), watches)))
+    if (UNLIKELY(gate_now() & GATE_WATCHING) && !gate_knows_call_is_plain(watches))
         watches_expect_call(name, watches);
 }
 
@@ -68,7 +68,7 @@ HOT bool gate_skips_call(const char *name, _Atomic uint8_t *watches)
     uint32_t gate = gate_now(), *count = gate_count(SCOPE_CALL);
     if (!UNLIKELY((gate & (GATE_PAUSED | GATE_WATCHING)) | *count))
         return false;
-    if (!gate_watches_call(gate, watches) && *count < SKIPPED_AND_MORE) {
+    if (gate_knows_call_is_plain(watches) && *count < SKIPPED_AND_MORE) {
         if (gate & GATE_PAUSED) {
             ++*count;
             return true;

@@ -13,16 +13,16 @@
 
 typedef bool name_matcher(const char *pattern, const char *name);
 
-// A far quicker test, which passes whatever the definition would. It is exact where the pattern has only * and ?.
+// A far quicker test, which passes whatever the definition would. It is exact for a short pattern with only * and ?.
 HOT bool may_match(const char *pattern, const char *text, size_t size)
 {
-    const char *star = NULL;
+    const char *star = NULL, *may_continue = pattern + WATCH_PATTERN_SIZE - 1;
     size_t at = 0, resume = 0;
     while (at < size && text[at]) {
         if (*pattern == '*') {
             star = ++pattern;
             resume = at;
-        } else if (*pattern == '[' || *pattern == '\\') {
+        } else if (*pattern == '[' || *pattern == '\\' || pattern == may_continue) {
             return true;
         } else if (*pattern == text[at] || *pattern == '?') {
             pattern++;
@@ -71,6 +71,18 @@ static name_matcher *matcher_that_demangles(void)
     return atomic_load(&loaded);
 }
 
+static bool watch_matches(uint32_t index, name_matcher *matches, const char *name)
+{
+    const struct watch *watches = recorder_control->capture.rules.watches;
+    char pattern[WATCHES_MAX * WATCH_PATTERN_SIZE], *end = pattern;
+    if (watches[index].role == WATCH_CONTINUED)
+        return false;
+    for (uint32_t part = index; part == index || (part < WATCHES_MAX && watches[part].role == WATCH_CONTINUED); part++)
+        end = mempcpy(end, watches[part].pattern, strnlen(watches[part].pattern, WATCH_PATTERN_SIZE - 1));
+    *end = 0;
+    return matches(pattern, name);
+}
+
 uint32_t watches_of_text(const char *text, size_t size)
 {
     if (!watches_may_match(text, size))
@@ -85,7 +97,7 @@ uint32_t watches_of_text(const char *text, size_t size)
     const struct capture_rules *rules = &recorder_control->capture.rules;
     uint32_t found = 0;
     for (uint32_t i = 0; i < rules->watch_count && i < WATCHES_MAX; i++)
-        found |= (uint32_t)matches(rules->watches[i].pattern, name) << i;
+        found |= (uint32_t)watch_matches(i, matches, name) << i;
     if (name != room)
         free(name);
     return found;

@@ -23,6 +23,7 @@ add_compile_options($<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes>)
 if(GPULINE_SANITIZE)
   # Instrumented code takes twice as long to compile at -O2 with full debug information.
   add_compile_options(-O1 -g1 -fsanitize=${GPULINE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(SANITIZED)
   add_link_options(-fsanitize=${GPULINE_SANITIZE})
 endif()
 include_directories(src include)
@@ -39,8 +40,8 @@ add_library(gpuline-core STATIC ${core_sources})
 target_link_libraries(gpuline-core PUBLIC gpuline-dependencies Threads::Threads ${CMAKE_DL_LIBS} m)
 include(cmake/viewer.cmake)
 # These loops are written to be vectorised, which -O2 leaves undone.
-set_source_files_properties(src/store/column_codec.c src/import/json/classify.c src/import/chrome/scan_event.c
-                            PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(src/store/column_codec.c src/store/compact/records.c src/import/json/classify.c
+                            src/import/chrome/scan_event.c PROPERTIES COMPILE_OPTIONS -O3)
 
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS src/cli/*.c src/launcher/*.c src/backends/*.c)
 add_executable(gpuline ${command_sources})

@@ -1,19 +1,21 @@
 """The cost of a range, the pace of compaction, and memory that stays flat."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
 from measure import GPULINE, Row, Run, Settings, count_events, program, record, run
 
 REPEATS = 5
+RANGE_REPEATS = 10
 
 
-def cost_row(work: str, runs: list[Run], at_most: float, key: str = "ns") -> Row:
-    median = sorted((one.figures for one in runs), key=lambda figures: figures[key] / figures["floor_ns"])[
-        len(runs) // 2
-    ]
-    detail = f"{median[key]:.1f} ns, floor {median['floor_ns']:.1f} ns"
-    return Row(work, median[key] / median["floor_ns"], "x floor", at_most=at_most, detail=detail)
+def cost_row(work: str, runs: list[Run], at_most: float, key: str = "ns", share: float = 0.5) -> Row:
+    """The cost that this share of the runs stays within."""
+    ordered = sorted((one.figures for one in runs), key=lambda figures: figures[key] / figures["floor_ns"])
+    best, chosen = ordered[0], ordered[math.ceil(len(runs) * share) - 1]
+    detail = f"{chosen[key]:.1f} ns, floor {chosen['floor_ns']:.1f} ns; best {best[key] / best['floor_ns']:.2f}"
+    return Row(work, chosen[key] / chosen["floor_ns"], "x floor", at_most=at_most, detail=detail)
 
 
 def check_count(trace: Path, table: str, expected: float) -> None:
@@ -23,17 +25,17 @@ def check_count(trace: Path, table: str, expected: float) -> None:
 
 def rows(settings: Settings) -> Iterator[Row]:
     trace = settings.folder / "t.gpuline"
-    runs = [record(trace, program("ranges"), 10_000_000) for _ in range(REPEATS)]
+    runs = [record(trace, program("ranges"), 10_000_000) for _ in range(RANGE_REPEATS)]
     check_count(trace, "markers", 10_000_000)
-    yield cost_row("a range through our header", runs, 1.25)
+    yield cost_row("a range through our header, in nine runs of ten", runs, 1.15, share=0.9)
     launcher_s = sum(one.cpu_s - one.figures["cpu_ns"] / 1e9 for one in runs)
-    yield Row("compaction, per second of its CPU time", REPEATS * 10 / launcher_s, "M events", at_least=20)
+    yield Row("compaction, per second of its CPU time", RANGE_REPEATS * 10 / launcher_s, "M events", at_least=20)
 
     if program("nvtx_ranges").exists():
-        runs = [record(trace, program("nvtx_ranges"), 5_000_000) for _ in range(REPEATS)]
+        runs = [record(trace, program("nvtx_ranges"), 5_000_000) for _ in range(RANGE_REPEATS)]
         check_count(trace, "markers", 10_000_000)
-        yield cost_row("an NVTX range", runs, 1.75)
-        yield cost_row("an NVTX range, registered, in a domain", runs, 1.75, "registered_ns")
+        yield cost_row("an NVTX range", runs, 1.4, share=0.9)
+        yield cost_row("an NVTX range, registered, in a domain", runs, 1.4, "registered_ns", share=0.9)
 
     for millions in (10, 100):
         recorded = record(trace, program("ranges"), millions * 1_000_000, 10_000)

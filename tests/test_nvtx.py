@@ -139,3 +139,8 @@ def test_the_python_package():
     _, markers = recorded(sys.executable, "-c", PYTHON_PROGRAM)
     assert labels(markers) == [("epoch", None), ("step", None), ("inner", "model/layers"), ("tick", None)]
     assert markers[2]["args"]["payload"] == 7
+
+
+def test_a_buffer_that_is_reused_gives_each_range_its_own_name():
+    names = [event["name"] for event in scenario("reused_buffers")[1]]
+    assert names == ["a" * size + last for size in range(40) for last in "aabbaabb"]

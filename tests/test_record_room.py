@@ -65,7 +65,7 @@ def test_a_backlog_is_kept_and_then_gives_its_room_back():
         with stopped(launcher):
             order(launcher, "work 1500000")
             assert folder_bytes("t.gpuline.spool") > 1_500_000 * RANGE_BYTES
-        wait_for(lambda: folder_bytes("t.gpuline.spool") < 12 * MB)
+        wait_for(lambda: folder_bytes("t.gpuline.spool") < 20 * MB)
         launcher.communicate()
     assert marker_report()[::2] == ({"work": 1_500_001}, True)
 

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <wchar.h>
@@ -232,15 +233,40 @@ static void forks(void)
     waitpid(child, NULL, 0);
 }
 
+// Names of every length in turn, each twice, in two buffers that are reused. The second ends where a mapping does.
+static void reused_buffers(void)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    char *memory = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(memory + page, page, PROT_NONE);
+    for (size_t size = 1; size <= 40; size++) {
+        for (int turn = 0; turn < 8; turn++) {
+            char *name = turn < 4 ? memory : memory + page - size - 1;
+            memset(name, 'a', size);
+            name[size - 1] = turn % 4 < 2 ? 'a' : 'b';
+            name[size] = 0;
+            nvtxRangePushA(name);
+            nvtxRangePop();
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
     } scenarios[] = {
-        {"ranges", ranges},   {"domains", domains},   {"many_domains", many_domains},
-        {"strings", strings}, {"payloads", payloads}, {"odd_arguments", odd_arguments},
-        {"threads", threads}, {"modules", modules},   {"forks", forks},
+        {"ranges", ranges},
+        {"domains", domains},
+        {"many_domains", many_domains},
+        {"strings", strings},
+        {"payloads", payloads},
+        {"odd_arguments", odd_arguments},
+        {"threads", threads},
+        {"modules", modules},
+        {"forks", forks},
+        {"reused_buffers", reused_buffers},
     };
     for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(argv[1], scenarios[i].name) == 0) {

@@ -2,12 +2,12 @@
 #define GPULINE_DISABLE
 #include <gpuline/annotate.h>
 
-#include "inject/core/recorder.h"
+#include "inject/core/quick.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static void begin_site(struct gpuline_site_ *site)
+GENERAL void begin_any_site(struct gpuline_site_ *site)
 {
     _Atomic uint64_t *cache = (_Atomic uint64_t *)&site->ids;
     uint64_t ids = atomic_load_explicit(cache, memory_order_relaxed);
@@ -16,14 +16,27 @@ static void begin_site(struct gpuline_site_ *site)
     recorder_range_begin(SCOPE_HEADER, (uint32_t)ids, 0);
 }
 
+static void begin_site(struct gpuline_site_ *site)
+{
+    uint32_t name = (uint32_t)atomic_load_explicit((_Atomic uint64_t *)&site->ids, memory_order_relaxed);
+    if (UNLIKELY(!name || !quick_range_begin(SCOPE_HEADER, name)))
+        begin_any_site(site);
+}
+
 static void begin(const char *name)
 {
     recorder_range_begin(SCOPE_HEADER, recorder_marker_name(name), 0);
 }
 
-static void end(void)
+GENERAL void end_any(void)
 {
     recorder_range_end(SCOPE_HEADER);
+}
+
+static void end(void)
+{
+    if (UNLIKELY(!quick_range_end(SCOPE_HEADER)))
+        end_any();
 }
 
 static uint64_t async_begin(const char *name)

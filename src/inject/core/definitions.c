@@ -24,12 +24,11 @@ static uint32_t append_definition(struct definition_header header, _Atomic uint3
     header.size = (uint32_t)size;
     if (counter)
         header.id = atomic_fetch_add(counter, 1) + 1;
-    uint64_t *record = lane->chunk->words + lane->used;
+    uint64_t *record = writer_next_record(lane);
     record[0] = record_head(RECORD_DEFINITION, words);
     uint8_t *content = bytes_copy((uint8_t *)&record[1], &header, sizeof header);
     args_encode(bytes_copy(content, bytes.data, bytes.size), fields, field_count);
-    lane->used += words;
-    atomic_store_explicit(&lane->chunk->progress, lane->used * sizeof *record, memory_order_release);
+    writer_advance(lane, words);
     return header.id ? header.id : 1;
 }
 

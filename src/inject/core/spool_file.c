@@ -19,12 +19,13 @@
 
 #define EXTENT_MAX (1U << 20)
 // Two for each lane, so that one is written while the other is read, and this many more.
-#define SPARE_CHUNKS 128
+#define SPARE_CHUNKS 256
 #define BACKLOG_CHUNK_SIZE (1U << 20)
 // Past this size a ring's full chunks should not count as the program's memory.
 #define RESIDENT_SIZE (16U << 20)
-// A ring's pool takes at most one part in so many of a limited address space.
-#define ADDRESS_SHARE 8
+// Of a limited address space, spare chunks and a ring's pool take at most one part in so many.
+#define SPARE_ADDRESS_SHARE 64
+#define RING_ADDRESS_SHARE 8
 // While a save waits, a flight recorder's writer gives the launcher this much more time to catch up.
 #define SAVE_BACKLOG_SIZE (256U << 20)
 #define WATCH_WAIT_NS (20 * NS_PER_MS)
@@ -236,7 +237,7 @@ static struct chunk *new_backlog_chunk(size_t least)
 // A ring's writer follows its unread chunks, so they all stay mapped.
 static struct chunk *new_ring_chunk(size_t size)
 {
-    if (atomic_load(&recorder_process->spool->size) + size <= limit_of(RLIMIT_AS) / ADDRESS_SHARE)
+    if (atomic_load(&recorder_process->spool->size) + size <= limit_of(RLIMIT_AS) / RING_ADDRESS_SHARE)
         return new_pooled_chunk(size, SHARE_BACKLOG);
     atomic_store(&recorder_control->spool_errno, ENOMEM);
     return NULL;
@@ -249,8 +250,9 @@ static struct chunk *new_chunk(const struct writer *writer, size_t size)
         return new_pooled_chunk(size, SHARE_NEEDED);
     if (recorder_control->capture.rules.ring_bytes && writer != &recorder_process->definitions)
         return new_ring_chunk(size);
-    struct chunk *chunk =
-        size == CHUNK_SIZE && pooled < needed + SPARE_CHUNKS ? new_pooled_chunk(size, SHARE_SPARE) : NULL;
+    bool is_spare = size == CHUNK_SIZE && pooled - needed < SPARE_CHUNKS &&
+                    (pooled - needed) * CHUNK_SIZE < limit_of(RLIMIT_AS) / SPARE_ADDRESS_SHARE;
+    struct chunk *chunk = is_spare ? new_pooled_chunk(size, SHARE_SPARE) : NULL;
     return chunk ? chunk : new_backlog_chunk(size);
 }
 
@@ -307,7 +309,7 @@ static struct chunk *take_chunk(struct writer *writer, size_t words)
 
 static size_t chunk_capacity(const struct chunk *chunk)
 {
-    return (chunk->size - sizeof *chunk) / sizeof(uint64_t);
+    return chunk->size - sizeof *chunk;
 }
 
 // Both stores pair with acquire loads in the launcher's spool_reader.c.
@@ -326,8 +328,8 @@ static void link_chunk(struct writer *writer, struct chunk *next)
         recorder_process->bytes_sealed += size;
     writer->chunk->sealed_at = recorder_process->bytes_sealed;
     writer->chunk->next = next;
-    atomic_store_explicit(&writer->chunk->progress,
-                          record_pair((uint32_t)(writer->used * sizeof(uint64_t)), next->page), memory_order_release);
+    atomic_store_explicit(&writer->chunk->progress, record_pair((uint32_t)writer->used, next->page),
+                          memory_order_release);
     if (is_backlog)
         munmap(writer->chunk, size);
     else if (recorder_process->backlogged)
@@ -337,7 +339,7 @@ static void link_chunk(struct writer *writer, struct chunk *next)
 
 bool spool_make_room(struct writer *writer, size_t words)
 {
-    if (!writer->chunk || writer->used + words > chunk_capacity(writer->chunk)) {
+    if (!writer->chunk || writer->used + words * sizeof(uint64_t) > chunk_capacity(writer->chunk)) {
         // The other lanes keep their own time, since each must record where its gap is.
         bool is_shared = writer == &recorder_process->definitions && writer->chunk;
         if (is_shared && !may_ask_for_room())
@@ -345,6 +347,8 @@ bool spool_make_room(struct writer *writer, size_t words)
         struct chunk *next = take_chunk(writer, words);
         if (!next)
             return is_shared && note_answer(false);
+        for (size_t word = 0; word < PREFETCH_WORDS; word += CACHE_LINE_WORDS)
+            writer_prefetch((const uint64_t *)((uintptr_t)&next->words[word] - PREFETCH_WORDS * sizeof(uint64_t)));
         next->number = writer->chunk ? writer->chunk->number + 1 : 0;
         next->opened_ticks = recorder_ticks();
         next->next = NULL;
@@ -354,5 +358,6 @@ bool spool_make_room(struct writer *writer, size_t words)
         writer->used = 0;
     }
     writer->capacity = chunk_capacity(writer->chunk);
+    writer->quick_limit = recorder_uses_cpu_counter ? writer->capacity - QUICK_RECORD_SIZE_MAX : 0;
     return true;
 }

@@ -47,9 +47,8 @@ static void drop(struct writer *writer, enum record_effect effect)
 
 static void append(struct writer *writer, const uint64_t *words, size_t count)
 {
-    memcpy(writer->chunk->words + writer->used, words, count * sizeof *words);
-    writer->used += count;
-    atomic_store_explicit(&writer->chunk->progress, writer->used * sizeof *words, memory_order_release);
+    memcpy(writer_next_record(writer), words, count * sizeof *words);
+    writer_advance(writer, count);
 }
 
 static void announce(struct writer *writer, uint32_t track)
@@ -61,7 +60,7 @@ static void announce(struct writer *writer, uint32_t track)
 static void begin_gap(struct writer *writer)
 {
     uint64_t now = recorder_ticks();
-    writer->capacity = 0;
+    writer->capacity = writer->quick_limit = 0;
     writer->retry_ticks = now + RETRY_TICKS;
     if (!writer->gap_ticks) {
         writer->gap_ticks = now;

@@ -1,5 +1,6 @@
 // NVTX 3. Each executable or library that uses it has a table of its own, loads us from NVTX_INJECTION64_PATH on its
 // first call, and asks us to fill the table in.
+#include "inject/core/quick.h"
 #include "inject/nvtx/abi.h"
 #include "inject/nvtx/names.h"
 #include "model/operator_name.h"
@@ -14,11 +15,10 @@
 // Push and pop return a range's level within its thread and domain.
 static _Thread_local struct {
     int in_default;
-    int domain_count;
     struct open_domain {
         uint32_t domain;
         int depth;
-    } domains[OPEN_DOMAINS_MAX]; // those with a range open
+    } domains[OPEN_DOMAINS_MAX]; // the one used last comes first; one with no range open may be replaced
 } depths __attribute__((tls_model("initial-exec")));
 
 // A handle that is not ours stands for the default domain.
@@ -117,17 +117,29 @@ static __attribute__((noinline)) int push_interned(const char *text)
     size_t size = text ? strlen(text) : 0;
     bool may_have_ids =
         size > strlen(", seq = ") && ((text[size - 1] >= '0' && text[size - 1] <= '9') || text[size - 1] == ']');
-    if (!may_have_ids || !push_operator(text, size))
-        recorder_range_begin(SCOPE_VENDOR, recorder_string(text, size), 0);
+    if (!may_have_ids || !push_operator(text, size)) {
+        uint32_t name = recorder_string(text, size);
+        recorder_range_begin(SCOPE_VENDOR, name, 0);
+        if (name)
+            quick_remember_name(text, size, name);
+    }
     return depths.in_default++;
 }
 
 // Apart from the rest, so that a paused range does not pay for the registers that interning needs.
-static int push_text(const char *text)
+GENERAL int push_unknown(const char *text)
 {
     if (!recorder_ignores_marker(text))
         return push_interned(text);
     recorder_range_begin(SCOPE_VENDOR, NAME_IGNORED, 0);
+    return depths.in_default++;
+}
+
+static int push_text(const char *text)
+{
+    uint32_t name = quick_may_begin(SCOPE_VENDOR) ? quick_name(text) : 0;
+    if (UNLIKELY(!name || !quick_put(RECORD_RANGE_BEGIN + SCOPE_VENDOR, (uint64_t[]){name}, 1)))
+        return push_unknown(text);
     return depths.in_default++;
 }
 
@@ -147,51 +159,86 @@ static int push(const struct nv_attributes *attributes)
     return depths.in_default++;
 }
 
-static int pop(void)
+HOT int leave_level(int *depth)
+{
+    return UNLIKELY(*depth <= 0) ? -1 : --*depth;
+}
+
+GENERAL int pop_any(void)
 {
     recorder_range_end(SCOPE_VENDOR);
-    return depths.in_default > 0 ? --depths.in_default : -1;
+    return leave_level(&depths.in_default);
 }
 
-HOT struct open_domain *find_open(uint32_t domain)
+static int pop(void)
 {
-    for (int i = 0; i < depths.domain_count; i++)
-        if (depths.domains[i].domain == domain)
-            return &depths.domains[i];
-    return NULL;
+    return UNLIKELY(!quick_range_end(SCOPE_VENDOR)) ? pop_any() : leave_level(&depths.in_default);
 }
 
-static int domain_push(nv_handle handle, const struct nv_attributes *attributes)
+// Gives the domain the first place. False if it has none, and every other is in use.
+GENERAL bool bring_to_front(uint32_t domain)
+{
+    struct open_domain *found = NULL;
+    for (struct open_domain *open = depths.domains; open < depths.domains + OPEN_DOMAINS_MAX; open++)
+        if (open->domain == domain || (!found && !open->depth))
+            found = open;
+    if (!found)
+        return false;
+    struct open_domain chosen = {domain, found->depth};
+    *found = depths.domains[0];
+    depths.domains[0] = chosen;
+    return true;
+}
+
+HOT bool is_in_front(uint32_t domain)
+{
+    return depths.domains[0].domain == domain || bring_to_front(domain);
+}
+
+GENERAL int domain_push_any(nv_handle handle, const struct nv_attributes *attributes)
 {
     uint32_t domain = domain_of(handle);
     if (!domain)
         return push(attributes);
     struct marker marker = marker_of(domain, attributes);
     recorder_range_begin_in(SCOPE_FIRST_DOMAIN + domain, &marker);
-    struct open_domain *open = find_open(domain);
-    if (open)
-        return open->depth++;
-    int count = depths.domain_count;
-    if (count == OPEN_DOMAINS_MAX)
-        return NV_LEVEL_UNTRACKED;
-    depths.domains[count] = (struct open_domain){domain, 1};
-    depths.domain_count = count + 1;
-    return 0;
+    return is_in_front(domain) ? depths.domains[0].depth++ : NV_LEVEL_UNTRACKED;
 }
 
-static int domain_pop(nv_handle handle)
+HOT bool is_last_domain(nv_handle handle)
+{
+    return handle && handle == depths.domains[0].domain;
+}
+
+// Libraries that care for speed push like this.
+HOT bool has_only_a_registered_name(const struct nv_attributes *attributes)
+{
+    return attributes && attributes->size >= sizeof *attributes && attributes->message_type == NV_MESSAGE_REGISTERED &&
+           !attributes->category && !attributes->payload_type && (nv_handle)attributes->message < NAME_IGNORED;
+}
+
+static int domain_push(nv_handle handle, const struct nv_attributes *attributes)
+{
+    if (UNLIKELY(!is_last_domain(handle) || !has_only_a_registered_name(attributes) ||
+                 !quick_range_begin_in((uint32_t)handle, (uint32_t)(nv_handle)attributes->message)))
+        return domain_push_any(handle, attributes);
+    return depths.domains[0].depth++;
+}
+
+GENERAL int domain_pop_any(nv_handle handle)
 {
     uint32_t domain = domain_of(handle);
     if (!domain)
         return pop();
     recorder_range_end_in(SCOPE_FIRST_DOMAIN + domain);
-    struct open_domain *open = find_open(domain);
-    if (!open)
-        return depths.domain_count == OPEN_DOMAINS_MAX ? NV_LEVEL_UNTRACKED : -1;
-    if (open->depth > 1)
-        return --open->depth;
-    *open = depths.domains[--depths.domain_count];
-    return 0;
+    return is_in_front(domain) ? leave_level(&depths.domains[0].depth) : NV_LEVEL_UNTRACKED;
+}
+
+static int domain_pop(nv_handle handle)
+{
+    if (UNLIKELY(!is_last_domain(handle) || !quick_range_end_in((uint32_t)handle)))
+        return domain_pop_any(handle);
+    return leave_level(&depths.domains[0].depth);
 }
 
 // ---- Start and end, and marks

@@ -6,10 +6,11 @@
 #define DEVICE_ID_MAX (1U << 20)
 // The records are in another core's cache, and the processor's own prefetching stops at each page.
 #define PREFETCH_WORDS 128
+#define HOT static inline __attribute__((always_inline))
 
 static const uint8_t fixed_words[RECORD_SKIPPED + 1] = {
-    [RECORD_RANGE_BEGIN_FULL] = 4, [RECORD_RANGE_END_FULL] = 2, [RECORD_CALL_END_FULL] = 4, [RECORD_ASYNC_BEGIN] = 5,
-    [RECORD_ASYNC_END] = 2,        [RECORD_THREAD] = 2,         [RECORD_GAP] = 4,           [RECORD_SKIPPED] = 2,
+    [RECORD_RANGE_END_FULL] = 2, [RECORD_CALL_END_FULL] = 4, [RECORD_ASYNC_BEGIN] = 5, [RECORD_ASYNC_END] = 2,
+    [RECORD_THREAD] = 2,         [RECORD_GAP] = 4,           [RECORD_SKIPPED] = 2,
 };
 
 static inline void begin_span(struct compactor *compactor, struct lane *lane, struct open_span span)
@@ -30,11 +31,16 @@ static inline struct open_span span_of(int64_t ns, uint64_t names, uint64_t scop
                               (uint32_t)(scope_and_flags >> 32)};
 }
 
+HOT struct batch *batch_of(struct compactor *compactor, const struct open_span *span)
+{
+    return &compactor->host_events[span->scope == SCOPE_CALL ? EVENT_CALL : EVENT_RANGE];
+}
+
 // Adds a span that has no result to a batch that already has its columns. False leaves it to spans_end().
 static inline bool add_plain_span(struct compactor *compactor, const struct open_span *span, uint32_t track,
                                   int64_t end_ns)
 {
-    struct batch *batch = &compactor->host_events[span->scope == SCOPE_CALL ? EVENT_CALL : EVENT_RANGE];
+    struct batch *batch = batch_of(compactor, span);
     size_t row = batch->count;
     uint32_t present = batch->present;
     uint32_t needed =
@@ -102,9 +108,6 @@ static void decode_fixed(struct compactor *compactor, struct spooled_process *pr
     int64_t ns = host_clock_ns(&compactor->clock, record[0] >> 8);
     struct async_half half = {.span.start_ns = ns, .track = lane->at.track};
     switch ((uint8_t)record[0]) {
-    case RECORD_RANGE_BEGIN_FULL:
-        begin_span(compactor, lane, span_of(ns, record[1], record[2], (int64_t)record[3]));
-        break;
     case RECORD_RANGE_END_FULL:
         end_span(compactor, lane, (uint32_t)record[1], ns);
         break;
@@ -265,29 +268,97 @@ static uint64_t quick_beginning(unsigned type)
     return type - RECORD_RANGE_BEGIN <= SCOPE_VENDOR ? type - RECORD_RANGE_BEGIN : NOT_QUICK;
 }
 
+// The words of a span with nothing inside it.
+struct leaf_shape {
+    size_t begin_words, end_words;
+};
+#define QUICK_LEAF ((struct leaf_shape){2, 1})
+#define FULL_LEAF ((struct leaf_shape){4, 2})
+
+// Whether two such spans differ only in their times and their name.
+HOT bool are_alike(const uint64_t *a, const uint64_t *b, struct leaf_shape shape)
+{
+    size_t end = shape.begin_words;
+    uint64_t difference = (uint8_t)(a[0] ^ b[0]) | (a[1] ^ b[1]) >> 32 | (uint8_t)(a[end] ^ b[end]);
+    if (shape.end_words > 1)
+        difference |= (a[2] ^ b[2]) | (a[3] ^ b[3]) | (a[end + 1] ^ b[end + 1]);
+    return !difference;
+}
+
+// The batch's last row is the span at `first`. Adds those like it that follow, and returns how many words they took.
+// A loop that records flat out writes little else, and the launcher must outrun it or the program pays for a backlog.
+HOT size_t add_run(struct batch *batch, const struct clock_cursor *cursor, const uint64_t *first, size_t available,
+                   struct leaf_shape shape)
+{
+    const size_t words = shape.begin_words + shape.end_words, first_row = batch->count - 1;
+    const uint64_t from_ticks = cursor->from_ticks, length = cursor->length;
+    const struct clock_knot line = {0, cursor->knot.ns, cursor->knot.rate};
+    uint64_t model[6];
+    memcpy(model, first, words * sizeof *first);
+    int64_t *restrict starts = batch->column[COL_START], *restrict durations = batch->column[COL_DURATION];
+    int64_t *restrict names = batch->column[COL_NAME];
+    size_t row = batch->count, last_row = first_row + available / words;
+    last_row = last_row < BATCH_ROWS - 1 ? last_row : BATCH_ROWS - 1;
+    for (const uint64_t *span = first + words; row < last_row && are_alike(span, model, shape); span += words, row++) {
+        __builtin_prefetch(span + PREFETCH_WORDS);
+        uint64_t start = ((span[0] >> 8) - from_ticks) & RECORD_TICKS_MASK;
+        uint64_t end = ((span[shape.begin_words] >> 8) - from_ticks) & RECORD_TICKS_MASK;
+        if (start > end || end >= length)
+            break;
+        int64_t start_ns = knot_ns(&line, start);
+        starts[row] = start_ns;
+        durations[row] = knot_ns(&line, end) - start_ns;
+        names[row] = (uint32_t)span[1];
+    }
+    for (uint32_t same = batch->present & ~(COL_BIT(COL_START) | COL_BIT(COL_DURATION) | COL_BIT(COL_NAME)); same;) {
+        int64_t *values = batch->column[columns_pop(&same)], value = values[first_row];
+        for (size_t i = first_row + 1; i < row; i++)
+            values[i] = value;
+    }
+    batch->count = row;
+    return (row - first_row - 1) * words;
+}
+
+// Takes a beginning, and its end too if that comes next. Most spans have nothing inside, and so never need the stack.
+// Returns how many words it took.
+HOT size_t decode_span(struct compactor *compactor, struct lane *lane, const struct clock_cursor *clock,
+                       const uint64_t *record, size_t available, struct open_span span, struct leaf_shape shape)
+{
+    const uint64_t *end = record + shape.begin_words;
+    size_t words = shape.begin_words + shape.end_words;
+    bool is_leaf = available >= words && span.value == VALUE_NULL &&
+                   (shape.end_words == 1 ? (uint8_t)end[0] == RECORD_RANGE_END + span.scope
+                                         : (uint8_t)end[0] == RECORD_RANGE_END_FULL && end[1] == span.scope);
+    if (!is_leaf || !add_plain_span(compactor, &span, lane->at.track, clock_cursor_ns(clock, end[0] >> 8))) {
+        begin_span(compactor, lane, span);
+        return shape.begin_words;
+    }
+    if (available < 2 * words || !are_alike(record, record + words, shape))
+        return words;
+    return words + add_run(batch_of(compactor, &span), clock, record, available, shape);
+}
+
 bool records_decode(struct compactor *compactor, struct spooled_process *process, struct lane *lane,
                     const uint64_t *words, size_t count)
 {
-    struct clock_cursor clock = host_clock_cursor(&compactor->clock, count ? words[0] >> 8 : 0);
+    const struct clock_cursor clock = host_clock_cursor(&compactor->clock, count ? words[0] >> 8 : 0);
     for (size_t at = 0; at < count;) {
-        __builtin_prefetch(&words[at] + PREFETCH_WORDS);
-        uint64_t head = words[at];
-        unsigned type = (uint8_t)head;
+        const uint64_t *record = words + at;
+        __builtin_prefetch(record + PREFETCH_WORDS);
+        unsigned type = (uint8_t)record[0];
         uint64_t beginning = quick_beginning(type);
         if (beginning != NOT_QUICK && at + 2 <= count) {
-            struct open_span span = span_of(clock_cursor_ns(&clock, head >> 8), words[at + 1], beginning, VALUE_NULL);
-            at += 2;
-            // Most spans have nothing inside, and so never need the stack.
-            if (at < count && (uint8_t)words[at] == RECORD_RANGE_END + span.scope &&
-                add_plain_span(compactor, &span, lane->at.track, clock_cursor_ns(&clock, words[at] >> 8)))
-                at++;
-            else
-                begin_span(compactor, lane, span);
+            struct open_span span = span_of(clock_cursor_ns(&clock, record[0] >> 8), record[1], beginning, VALUE_NULL);
+            at += decode_span(compactor, lane, &clock, record, count - at, span, QUICK_LEAF);
         } else if (is_quick_end(type)) {
-            end_span(compactor, lane, type - RECORD_RANGE_END, clock_cursor_ns(&clock, head >> 8));
+            end_span(compactor, lane, type - RECORD_RANGE_END, clock_cursor_ns(&clock, record[0] >> 8));
             at++;
+        } else if (type == RECORD_RANGE_BEGIN_FULL && at + 4 <= count) {
+            struct open_span span =
+                span_of(clock_cursor_ns(&clock, record[0] >> 8), record[1], record[2], (int64_t)record[3]);
+            at += decode_span(compactor, lane, &clock, record, count - at, span, FULL_LEAF);
         } else {
-            size_t length = decode_rare(compactor, process, lane, words + at, count - at);
+            size_t length = decode_rare(compactor, process, lane, record, count - at);
             if (!length)
                 return false;
             at += length;

@@ -67,6 +67,16 @@ def test_a_driver_that_is_never_asked_for_anything_is_seen_at_exit():
     assert "Level Zero" in messages("api_not_recorded")[0]
 
 
+def test_a_vulkan_driver_is_known_by_its_entry_point():
+    loader = libraries("libvulkan.so.1")[0]
+    record("t.gpuline", OPENER, loader, "+vk_icdGetInstanceProcAddr")
+    assert marker_report()[2]
+    driver = program("libempty-driver.so")
+    record("t.gpuline", OPENER, loader, driver, "+vk_icdGetInstanceProcAddr", options=["--force"])
+    (message,) = messages("api_not_recorded")
+    assert "Vulkan (libempty-driver.so), which is not recorded: it opened that driver itself" in message
+
+
 def test_an_api_that_was_not_asked_for_is_not_missed():
     record("t.gpuline", OPENER, *libraries("libvulkan_lvp.so"), options=["--trace=opencl"])
     assert marker_report()[2]

@@ -60,13 +60,14 @@ void recorder_async_end(uint64_t id)
         watches_end_async(id & ~ASYNC_SKIPPED);
 }
 
-static void put_event(const struct event *event, struct event_record head, const struct device_times *times)
+// The parts are built in place. Building them on the stack and copying them stalls on each wide load.
+static void put_event(const struct event *event, uint64_t start_ticks, uint64_t end_ticks,
+                      const struct device_times *times)
 {
-    head.present = event->present & ~(COL_BIT(COL_START) | COL_BIT(COL_DURATION) | COL_BIT(COL_ARGS));
-    head.kind = event->kind;
-    head.args_size = event->args.size <= ARGS_SIZE_MAX ? (uint32_t)event->args.size : 0;
-    size_t words = 1 + ((times ? sizeof *times : 0) + sizeof head + head.args_size + 7) / 8 +
-                   (size_t)__builtin_popcount(head.present);
+    uint32_t present = event->present & ~(COL_BIT(COL_START) | COL_BIT(COL_DURATION) | COL_BIT(COL_ARGS));
+    uint32_t args_size = event->args.size <= ARGS_SIZE_MAX ? (uint32_t)event->args.size : 0;
+    size_t words = 1 + ((times ? sizeof *times : 0) + sizeof(struct event_record) + args_size + 7) / 8 +
+                   (size_t)__builtin_popcount(present);
     uint64_t *record = writer_reserve(words, EFFECT_EVENT);
     if (UNLIKELY(!record))
         return;
@@ -74,10 +75,11 @@ static void put_event(const struct event *event, struct event_record head, const
     uint8_t *out = (uint8_t *)&record[1];
     if (times)
         out = bytes_copy(out, times, sizeof *times);
-    out = bytes_copy(out, &head, sizeof head);
-    for (uint32_t columns = head.present; columns; columns &= columns - 1)
+    *(struct event_record *)out = (struct event_record){start_ticks, end_ticks, present, event->kind, args_size, 0};
+    out += sizeof(struct event_record);
+    for (uint32_t columns = present; columns; columns &= columns - 1)
         out = bytes_copy(out, &event->value[__builtin_ctz(columns)], sizeof(int64_t));
-    bytes_copy(out, event->args.data, head.args_size);
+    bytes_copy(out, event->args.data, args_size);
     writer_commit(words);
 }
 
@@ -90,13 +92,13 @@ HOT bool is_admitted(const struct event *event, uint64_t ticks)
 void recorder_event(const struct event *event, uint64_t start_ticks, uint64_t end_ticks)
 {
     if (is_admitted(event, start_ticks))
-        put_event(event, (struct event_record){.start_ticks = start_ticks, .end_ticks = end_ticks}, NULL);
+        put_event(event, start_ticks, end_ticks, NULL);
 }
 
 void recorder_work(const struct event *event, const struct device_times *times)
 {
     if (is_admitted(event, times->anchor_after_ticks))
-        put_event(event, (struct event_record){0}, times);
+        put_event(event, 0, 0, times);
 }
 
 void recorder_mark(const struct marker *marker)

@@ -24,7 +24,7 @@ static _Atomic pid_t starter; // 0 until we know of a recording
 // Any thread writes these, and then calls review().
 static _Atomic uint32_t covered;
 static _Atomic bool has_new_library;
-static _Atomic bool bypasses_vulkan_loader;
+static _Atomic(const char *) bypassing_driver; // a Vulkan driver that something other than a loader has opened
 
 static _Atomic uint32_t reviews_wanted;
 // Only the thread that is reviewing uses these.
@@ -49,7 +49,10 @@ static void update_notices(void)
     if (atomic_exchange(&has_new_library, false))
         dl_iterate_phdr(add_object, NULL);
     evidence.covered = covered;
-    evidence.bypasses_vulkan_loader = bypasses_vulkan_loader;
+    if (bypassing_driver) {
+        evidence.bypasses_vulkan_loader = true;
+        notice_set_name(evidence.library[ROLE_VULKAN_DRIVER], bypassing_driver);
+    }
     evidence.variable = own_variable;
     for (enum gpu_api api = 0; api < API_COUNT; api++) {
         struct notice notice = evidence_judge(&evidence, api);
@@ -92,25 +95,34 @@ static bool is_new(const struct link_map *library)
     return atomic_exchange(&known[(hash >> 32) % KNOWN_LIBRARIES], hash) != hash;
 }
 
-static bool is_in_vulkan_loader(const void *code)
+static bool is_vulkan_loader(const char *path)
 {
-    struct evidence of_caller = {0};
-    Dl_info object;
-    if (dladdr(code, &object) && object.dli_fname)
-        evidence_add_library(&of_caller, object.dli_fname);
-    return evidence_has(&of_caller, ROLE_VULKAN_LOADER);
+    struct evidence of_path = {0};
+    evidence_add_library(&of_path, path);
+    return evidence_has(&of_path, ROLE_VULKAN_LOADER);
+}
+
+// A program may try the name on any library, the loader included, to learn what it has opened.
+static bool note_if_bypassing(void *handle, const char *name, const void *caller)
+{
+    static char driver[NOTICE_NAME_SIZE];
+    static atomic_flag is_noted = ATOMIC_FLAG_INIT;
+    Dl_info asker;
+    if (strcmp(name, "vk_icdGetInstanceProcAddr") != 0 || !dladdr(caller, &asker) || !asker.dli_fname ||
+        is_vulkan_loader(asker.dli_fname) || !real_dlsym()(handle, name) || atomic_flag_test_and_set(&is_noted))
+        return false;
+    notice_set_name(driver, ((const struct link_map *)handle)->l_name);
+    bypassing_driver = driver;
+    return true;
 }
 
 void witness_lookup(void *handle, const char *name, const void *caller)
 {
-    // In glibc a handle is the library's link map.
-    const struct link_map *library = handle;
     if (!starter)
         return;
-    bool bypasses = strcmp(name, "vk_icdGetInstanceProcAddr") == 0 && !is_in_vulkan_loader(caller);
-    if (bypasses)
-        bypasses_vulkan_loader = true;
-    if (is_new(library) || bypasses) {
+    bool bypasses = note_if_bypassing(handle, name, caller);
+    // In glibc a handle is the library's link map.
+    if (is_new(handle) || bypasses) {
         has_new_library = true;
         review();
     }

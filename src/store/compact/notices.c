@@ -15,9 +15,11 @@ static const struct {
     [API_HIP] = {"HIP", "hip", ""},
     [API_OPENCL] = {"OpenCL", "opencl", "Install ocl-icd 2.3 or a Khronos loader, and check it with gpuline doctor."},
     [API_VULKAN] = {"Vulkan", "vulkan", "Close Vulkan Configurator, and run with VK_LOADER_DEBUG=layer to see why."},
-    [API_OPENGL] = {"OpenGL", "vulkan",
-                    "Run it on zink, Mesa's OpenGL on Vulkan: set MESA_LOADER_DRIVER_OVERRIDE=zink "
-                    "GALLIUM_DRIVER=zink __GLX_VENDOR_LIBRARY_NAME=mesa, and with no GPU LIBGL_ALWAYS_SOFTWARE=1."},
+    [API_OPENGL] =
+        {"OpenGL", "vulkan",
+         "Run it on zink, Mesa's OpenGL on Vulkan: set MESA_LOADER_DRIVER_OVERRIDE=zink "
+         "GALLIUM_DRIVER=zink __GLX_VENDOR_LIBRARY_NAME=mesa, and with no GPU LIBGL_ALWAYS_SOFTWARE=1. "
+         "A program that opens OpenGL only to list adapters, as wgpu does, lacks nothing: limit it to Vulkan."},
     [API_LEVEL_ZERO] = {"Level Zero", "opencl",
                         "A SYCL program can run on OpenCL instead: set ONEAPI_DEVICE_SELECTOR='opencl:*'."},
 };

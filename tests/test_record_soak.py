@@ -112,7 +112,7 @@ def test_kept_plus_lost_equals_issued(seed):
     chance.shuffle(steps)
     for step in steps:
         step(job)
-    limit = chance.choice([[], [], ["prlimit", "--nofile=40"], ["prlimit", "--as=150000000"]])
+    limit = chance.choice([[], [], ["prlimit", "--nofile=40"], ["prlimit", "--as=150000000", "--stack=1000000"]])
     options = chance.choice([[], [], ["--spool-limit=512K"], ["--spool-dir=."]])
     Path("d0").mkdir()
     script = "\n".join([*job.lines, "wait"])

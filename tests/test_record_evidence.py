@@ -108,6 +108,12 @@ def test_a_process_that_drops_our_variables_is_found(change, library, kind, word
     assert words in messages(kind)[0]
 
 
+def test_markers_alone_do_not_vouch_for_a_process():
+    record("t.gpuline", "env", "-u", "LD_PRELOAD", "-u", "OPENCL_LAYERS", EXAMPLES / "opencl_pipeline")
+    assert marker_report()[0]["find_edges"] == 40
+    assert "OPENCL_LAYERS in its environment" in messages("api_not_recorded")[0]
+
+
 def test_a_process_with_no_environment_and_no_driver_is_no_loss():
     record("t.gpuline", "env", "-i", "/bin/sleep", "0.2")
     assert marker_report()[2]

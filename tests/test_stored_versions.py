@@ -2,7 +2,7 @@
 
 import json
 
-from harness import ROOT, calls, gpuline, report
+from harness import ROOT, calls, gpuline, problems, report
 
 TRACES = ROOT / "tests" / "traces"
 US, MS = 1000, 1_000_000
@@ -20,6 +20,13 @@ def test_version_1_as_record_wrote_it():
     assert [row["bytes"] for row in result["transfers"]] == [40 << 22] * 2
     assert calls(result["markers"]) == {"set_up": 1, "load_picture": 40, "find_edges": 40, "count_edges": 40}
     assert all(row["call_start_ns"] - US <= row["queued_ns"] <= row["start_ns"] for row in result["launches"])
+
+
+def test_version_1_as_a_killed_recording_left_it():
+    """`scenario kill-group 2000`: nearly all of it is still in the spool folder beside the trace."""
+    result = report(TRACES / "v1-killed.gpuline", "markers")
+    assert calls(result["markers"]) == {"work": 2000}
+    assert problems(result) == {"recording_interrupted": 1, "unfinished_range": 1, "no_gpu_work": 1}
 
 
 def test_version_1_as_export_wrote_it():

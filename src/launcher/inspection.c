@@ -253,7 +253,8 @@ static bool is_unchanged(struct suspect *suspect)
 static void judge_mappings(struct suspect *suspect, struct mappings *mappings)
 {
     struct evidence *evidence = &mappings->evidence;
-    enum absence obstacle = obstacle_of(suspect->inspector, suspect->facts->pid, &suspect->identity);
+    enum absence obstacle =
+        mappings->has_control ? ABSENCE_NONE : obstacle_of(suspect->inspector, suspect->facts->pid, &suspect->identity);
     // A process that has begun to exit, or to exec, since we read its mappings shows no environment either.
     if (!is_unchanged(suspect))
         return;
@@ -261,9 +262,10 @@ static void judge_mappings(struct suspect *suspect, struct mappings *mappings)
     evidence->context = &suspect->inspector->environment;
     for (enum gpu_api api = 0; api < API_COUNT; api++) {
         struct notice notice = evidence_judge(evidence, api);
-        bool may_pass = !obstacle && (notice.cause == ABSENCE_LAYER_REJECTED || api == API_OPENGL);
+        // Whether a layer got in, and whether OpenGL runs on it, shows only in that the recorder attaches.
+        bool rests_on_layer = !obstacle && (notice.cause == ABSENCE_LAYER_REJECTED || api == API_OPENGL);
         if (notice.cause == ABSENCE_NONE || suspect->inspection->reported >> api & 1 ||
-            (may_pass && !has_lasted(suspect)))
+            (rests_on_layer && (mappings->has_control || !has_lasted(suspect))))
             continue;
         notice.cause = obstacle ? obstacle : notice.cause;
         report(suspect, notice);
@@ -295,7 +297,9 @@ void inspect(struct inspector *inspector, const struct process_facts *facts, str
         return;
     struct mappings mappings;
     bool is_seen = read_mappings(inspector, facts->pid, &mappings), is_refused = !is_seen && errno == EACCES;
-    inspection->is_settled = mappings.has_uid_file || mappings.has_control;
+    // One that has the recorder and not the variables has written its title over them, and /proc can tell no more.
+    inspection->is_settled =
+        mappings.has_uid_file || (mappings.has_control && !has_our_variables(inspector, facts->pid));
     struct suspect suspect = {inspector, facts, inspection, .now_ns = now_ns};
     if (inspection->is_settled || !read_identity(inspector, facts->pid, &suspect.identity))
         return;

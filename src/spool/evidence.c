@@ -123,10 +123,13 @@ static struct notice judge_vulkan(const struct evidence *evidence)
     enum library_role driver = is_nvidia ? ROLE_NVIDIA_GRAPHICS : ROLE_VULKAN_DRIVER;
     if (evidence->bypasses_vulkan_loader || !evidence_has(evidence, ROLE_VULKAN_LOADER))
         return finding(evidence, ABSENCE_NO_LOADER, driver, "");
+    if (!evidence_has(evidence, driver))
+        return (struct notice){0};
+    // A loader opens every driver that it knows, so none of those would be the right name.
     const char *variable = variable_that_hides_layer(evidence);
     if (variable)
-        return finding(evidence, ABSENCE_VARIABLE, driver, variable);
-    return finding(evidence, ABSENCE_LAYER_REJECTED, driver, evidence->library[ROLE_VULKAN_LOADER]);
+        return finding(evidence, ABSENCE_VARIABLE, ROLE_VULKAN_LOADER, variable);
+    return finding(evidence, ABSENCE_LAYER_REJECTED, ROLE_VULKAN_LOADER, evidence->library[ROLE_VULKAN_LOADER]);
 }
 
 static struct notice judge_opengl(const struct evidence *evidence)

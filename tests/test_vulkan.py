@@ -1,73 +1,41 @@
 """Vulkan programs on lavapipe, with Khronos's validation layer beneath ours. tests/vulkan/ has the programs."""
 
-import itertools
-import json
 import os
 import re
 import shutil
 import signal
 import subprocess
 import time
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from harness import BUILD, GPULINE, ROOT, SANITIZERS, by_name, calls, gpuline, problems, program, record, report, run
+import stacks
+from harness import BUILD, GPULINE, ROOT, by_name, calls, gpuline, problems, program, record, report, run
 from opencl_events import end, events
-
-CASES = program("vulkan_cases")
-EXAMPLE = BUILD / "examples" / "vulkan_compute"
-TRACE = "trace.gpuline"
-SHARE = Path("/usr/share/vulkan")
-VALIDATION, FAKE = "VK_LAYER_KHRONOS_validation", "VK_LAYER_GPULINE_fake"
-# As src/schema/event.h numbers them.
-LAUNCHES, WAITS, FREE = 1, 2, 256
-
-
-@pytest.fixture(autouse=True)
-def lavapipe(monkeypatch):
-    drivers = sorted(SHARE.glob("icd.d/lvp_icd*.json"))
-    if not CASES.exists() or not drivers or not list(SHARE.glob("explicit_layer.d/*validation.json")):
-        pytest.skip("needs libvulkan-dev, glslang-tools, mesa-vulkan-drivers and vulkan-validationlayers")
-    for name in [name for name in os.environ if name.startswith("VK_")]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("VK_ICD_FILENAMES", ":".join(map(str, drivers)))
-    monkeypatch.setenv("NODEVICE_SELECT", "1")
-    if SANITIZERS:  # a leak can be suppressed only while its library is loaded
-        monkeypatch.setenv("LD_PRELOAD", json.loads(drivers[0].read_text())["ICD"]["library_path"])
-
-
-def layers(fake=None, validate=True):
-    checks = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
-    return {
-        "VK_LAYER_PATH": f"{program('vulkan_layers')}:{SHARE}/explicit_layer.d",
-        "VK_INSTANCE_LAYERS": ":".join([FAKE] * (fake is not None) + [VALIDATION] * validate),
-        "VK_LAYER_ENABLES": f"{checks}:VALIDATION_CHECK_ENABLE_SYNCHRONIZATION_VALIDATION_QUEUE_SUBMIT",
-        "FAKE_VULKAN": fake,
-    }
-
-
-def record_valid(*command, fake=None, validate=True, **options):
-    output = record(TRACE, *command, env=layers(fake, validate), **options).stdout
-    assert "Validation" not in output, output[:3000]
-    return output
-
-
-def recorded(case, *tables, complete=True, **options):
-    record_valid(CASES, case, **options)
-    result = report(TRACE, "health", *tables)
-    assert not complete or (result["health"]["complete"] and not result["health"]["problems"]), result["health"]
-    return result
-
-
-def inside(inner, outer):
-    return outer["start"] <= inner["start"] and end(inner) <= end(outer)
-
-
-def assert_in_turn(work):
-    """Each execution has times of its own."""
-    assert all(end(a) <= b["start"] and a["start"] < b["start"] for a, b in itertools.pairwise(work))
+from vulkan_runs import (
+    BAD_TIME,
+    CASES,
+    COMPILES,
+    EXAMPLE,
+    FREE,
+    LAUNCHES,
+    SHARE,
+    TRACE,
+    UNTIMED,
+    WAITS,
+    assert_in_turn,
+    device_properties,
+    inside,
+    lavapipe,  # noqa: F401
+    layers,
+    on_both_stacks,
+    passes_in_order,
+    record_valid,
+    recorded,
+)
 
 
 def needs(*commands):
@@ -76,6 +44,7 @@ def needs(*commands):
             pytest.skip(f"{command} is not installed")
 
 
+@on_both_stacks
 def test_the_example_has_its_known_counts_and_none_of_our_calls():
     assert "20 rounds, 0 wrong values" in record_valid(EXAMPLE)
     result = report(TRACE, "kernels", "transfers", "api", "launches", "devices", "health")
@@ -94,6 +63,7 @@ def test_the_example_has_its_known_counts_and_none_of_our_calls():
     assert [(row["value"], row["flags"]) for row in memory] == [(1 << 20, 0)] * 2 + [(1 << 20, FREE)] * 2
 
 
+@on_both_stacks
 def test_the_validation_layer_sees_what_passes_through_ours():
     assert "SYNC-HAZARD-WRITE-AFTER-WRITE" in record(TRACE, CASES, "hazard", env=layers()).stdout
     assert len(events(TRACE, "Memset")) == 2
@@ -105,6 +75,7 @@ def test_batches_and_labels_are_not_counted_as_busy():
     assert result["breakdown"][0]["busy_ns"] == sum(row["total_ns"] for row in result["kernels"] + result["transfers"])
 
 
+@on_both_stacks
 def test_kernels_have_their_names_and_sizes():
     rows = [(row["name"], row["grid"], row["block"]) for row in recorded("kernels", "launches")["launches"]]
     assert rows[:5] == [
@@ -120,6 +91,7 @@ def test_kernels_have_their_names_and_sizes():
     assert [row["name"] for row in recorded("kernels", "launches")["launches"][5:]] == hashed
 
 
+@on_both_stacks
 def test_transfers_have_their_directions_and_bytes():
     recorded("transfers")
     expected = [
@@ -138,6 +110,7 @@ def test_transfers_have_their_directions_and_bytes():
     assert [(row["name"], row["value"]) for row in events(TRACE, *dict(expected))] == expected
 
 
+@on_both_stacks
 def test_a_buffer_that_is_submitted_while_pending_has_times_for_each_run():
     recorded("pending")
     kernels, submits = events(TRACE, "again"), events(TRACE, "vkQueueSubmit")
@@ -146,6 +119,7 @@ def test_a_buffer_that_is_submitted_while_pending_has_times_for_each_run():
     assert_in_turn(kernels)
 
 
+@on_both_stacks
 def test_batches_that_repeat_a_buffer_or_are_empty():
     recorded("batches")
     kernels = events(TRACE, "once", "twice")
@@ -158,6 +132,7 @@ def test_batches_that_repeat_a_buffer_or_are_empty():
     ]
 
 
+@on_both_stacks
 def test_secondaries_are_timed_each_time_that_they_run():
     recorded("secondaries")
     kernels = events(TRACE, "outer", "shared", "single")
@@ -166,11 +141,13 @@ def test_secondaries_are_timed_each_time_that_they_run():
     assert_in_turn(kernels)
 
 
+@on_both_stacks
 def test_buffers_that_are_reset_or_freed():
     assert calls(recorded("resets", "kernels")["kernels"]) == {"even": 75, "odd": 74 + 2500}
     assert_in_turn(events(TRACE, "even", "odd"))
 
 
+@on_both_stacks
 def test_labels_hold_their_work_across_batches():
     recorded("labels")
     work = events(TRACE, "work")
@@ -182,10 +159,12 @@ def test_labels_hold_their_work_across_batches():
         "first batch": [True, True, False, False],
         "Submission": [False, False, True, True],
     }
+    assert {row["name"] for row in ranges if row["detail"]} == {"first batch", "Submission"}
     gpuline("export", TRACE, "--format=chrome", "-o", "trace.json")
     assert "main queue" in Path("trace.json").read_text()
 
 
+@on_both_stacks
 def test_render_passes_of_every_kind():
     recorded("passes")
     plain = "Render pass 64x64 R8G8B8A8_UNORM"
@@ -197,10 +176,88 @@ def test_render_passes_of_every_kind():
     assert len(labels) == 5 and all(inside(row, by_name(passes)[owners[row["name"]]]) for row in labels)
 
 
+@on_both_stacks
 def test_a_suspended_pass_is_one_event():
     recorded("suspended")
     (whole,) = events(TRACE, "in parts")
     assert [inside(row, whole) for row in events(TRACE, "middle")] == [True, True]
+
+
+@on_both_stacks
+def test_passes_are_told_apart_by_size_formats_and_shaders():
+    recorded("draws")
+    rows = passes_in_order()
+    assert [row["value"] for row in rows] == [1, 3, 1, 1, 1, 0, 3, 2, 2]
+    hashes = {}
+    names = [
+        re.sub("#[0-9a-f]{8}$", lambda found: hashes.setdefault(found[0], "ABC"[len(hashes) % 3]), row["name"])
+        for row in rows
+    ]
+    usual = "Render pass 64x64 R8G8B8A8_UNORM"
+    assert names == [
+        *[f"{usual} A"] * 2,
+        f"{usual} B",
+        "Render pass 64x32 R8G8B8A8_UNORM A",
+        "Render pass 64x64 R16G16B16A16_SFLOAT A",
+        usual,
+        *[f"{usual} C"] * 3,  # both shaders: inline, from secondaries, and in two parts
+    ]
+    assert len(hashes) == 3
+    assert_in_turn(rows)
+
+
+def test_builds_of_the_same_code_and_state_have_the_same_hash():
+    recorded("builds", validate=False, complete=False)
+    compute, graphics = (events(TRACE, f"vkCreate{kind}Pipelines") for kind in ("Compute", "Graphics"))
+    assert all(row["flags"] == COMPILES for row in compute + graphics)
+    hashes = [row["id"] for row in compute + graphics]
+    assert [hashes.index(value) for value in hashes] == [0, 0, 2, 3, 3, 5, 6, 7, 8]
+
+
+def test_neighbours_share_a_timestamp_and_a_wait_leaves_a_gap():
+    recorded("held_up", validate=False)
+    first, second, third = events(TRACE, "held up")
+    (signal_call,) = events(TRACE, "vkSetEvent")
+    assert end(first) == second["start"] and end(second) < third["start"]
+    assert third["start"] >= signal_call["start"] - device_properties()["clock_error_ns"]
+
+
+def test_the_cost_of_timestamps_is_measured():
+    recorded("batches")
+    properties = device_properties()
+    assert properties["timing"] == "commands" and 0 <= properties["timestamp_cost_ns"] < 2**31
+
+
+@on_both_stacks
+def test_threads_may_share_a_queue():
+    assert calls(recorded("shared_queue", "kernels", fake="")["kernels"]) == {"left": 80, "right": 80}
+    assert_in_turn(events(TRACE, "left", "right"))
+
+
+def test_a_video_queue_does_not_narrow_the_others_timestamps():
+    recorded("held_up", fake="video", validate=False)
+    (batch,), (signal_call,) = events(TRACE, "Submission"), events(TRACE, "vkSetEvent")
+    first, _, third = events(TRACE, "held up")
+    assert inside(first, batch) and inside(third, batch)
+    assert end(batch) >= signal_call["start"] - device_properties()["clock_error_ns"]
+
+
+def test_timestamps_that_may_have_wrapped_are_not_believed():
+    result = recorded("held_up", fake="narrow", validate=False, complete=False)
+    assert problems(result)["vulkan_untimed"] == 3 + 1 and "wrapped" in str(result["health"])
+
+
+def test_a_structure_that_we_do_not_know_is_passed_on_whole():
+    assert "all of this arrives" in record_valid(CASES, "future_features", fake="future transfer_only", validate=False)
+    assert [row["flags"] for row in events(TRACE, "Memcpy HtoD")] == [0] * 80
+
+
+def test_a_command_that_we_do_not_know_is_reported_unless_batches_cover_it():
+    result = recorded("future_command", fake="future", validate=False, complete=False)
+    assert problems(result) == {"vulkan_unknown_commands": 1} and not result["health"]["complete"]
+    assert "vkCmdDoFutureWorkFAKE" in result["health"]["problems"][0]["message"]
+    os.remove(TRACE)
+    recorded("future_command", fake="future", validate=False, options=["--vulkan-timing=batches"])
 
 
 def test_each_queue_is_a_stream():
@@ -209,6 +266,7 @@ def test_each_queue_is_a_stream():
     assert len({(row["name"], row["stream"]) for row in rows}) == len({row["stream"] for row in rows}) == 2
 
 
+@on_both_stacks
 def test_a_device_that_is_opened_twice_is_one_device():
     assert len(recorded("two_devices", "devices")["devices"]) == 1
     pairs = zip(events(TRACE, "vkQueueSubmit"), events(TRACE, "each"), events(TRACE, "vkQueueWaitIdle"), strict=True)
@@ -239,9 +297,11 @@ def test_a_skewed_clock_is_fitted_to_the_hosts(fake):
 def test_work_that_cannot_be_timed_is_counted(fake, kind):
     result = recorded("batches", fake=fake, complete=False)
     assert not result["health"]["complete"] and problems(result)[kind] == 5 + 3  # kernels and batches
-    assert len(events(TRACE, "once", "twice")) == 5
+    assert [row["flags"] for row in events(TRACE, "once", "twice")] == [BAD_TIME | UNTIMED] * 5
+    assert "timestamp_cost_ns" not in device_properties()
 
 
+@on_both_stacks
 def test_a_transfer_queue_is_timed_from_the_host():
     result = recorded("copies", "transfers", fake="transfer_only", complete=False)
     assert calls(result["transfers"]) == {"Memcpy HtoD": 80} and problems(result)["vulkan_untimed"] == 1
@@ -255,6 +315,7 @@ def test_only_negative_results_are_failures():
     assert events(TRACE, "vkWaitForFences")[0]["flags"] == WAITS
 
 
+@on_both_stacks
 def test_awaited_work_survives_a_kill():
     result = recorded("killed", "kernels", validate=False, complete=False, status=128 + signal.SIGKILL)
     assert calls(result["kernels"]) == {"awaited": 1}
@@ -276,10 +337,11 @@ def test_work_that_never_ran_is_reported():
     assert problems(recorded("stuck", validate=False, complete=False))["launch_without_work"] == 1
 
 
+@on_both_stacks
 def test_the_users_layers_and_paths_stay():
     environment = {**layers(fake=""), "XDG_CONFIG_DIRS": "/mine", "VK_LOADER_LAYERS_DISABLE": "~implicit~"}
-    output = record(TRACE, "sh", "-c", f'echo "$XDG_CONFIG_DIRS"; exec {CASES} batches', env=environment).stdout
-    assert output.startswith("/mine:") and "the fake layer is loaded" in output
+    output = record(TRACE, "sh", "-c", f'echo "$XDG_CONFIG_DIRS"; exec {CASES} batches', env=environment)
+    assert output.stdout.startswith("/mine:") and "the fake layer is loaded" in output.stderr
     assert calls(report(TRACE, "kernels")["kernels"]) == {"once": 1, "twice": 4}
 
 
@@ -364,3 +426,28 @@ def test_a_buffer_that_was_recorded_while_paused_is_timed_in_the_capture():
     recorded("paused", options=["--start-paused"], complete=False)
     assert report(TRACE, "health")["health"]["complete"]
     assert [len(events(TRACE, name)) for name in ("before", "kept", "after")] == [0, 2, 1]
+
+
+def test_a_captures_first_frame_has_the_work_that_was_recorded_ahead():
+    result = recorded("frames", "frames", options=["--schedule=skip=15,active=3,repeat=1"], complete=False)
+    assert result["health"]["complete"] and [row["launches"] for row in result["frames"]] == [1, 1, 1]
+
+
+def test_work_that_was_recorded_long_before_its_capture_is_reported():
+    result = recorded("frames", options=["--schedule=skip=20,active=1,repeat=1"], complete=False)
+    assert problems(result)["vulkan_untimed"] == 1 and "before the capture" in str(result["health"])
+    assert {row["name"]: row["flags"] for row in events(TRACE, "ahead", "old")} == {
+        "ahead": 0,
+        "old": BAD_TIME | UNTIMED,
+    }
+
+
+@pytest.mark.system_program
+def test_a_capture_of_opengl_on_zink_has_every_pass():
+    command = [stacks.debian_program("glmark2", "glmark2-x11"), "-b", "shadow:nframes=12", "--size", "64x64"]
+    options = ["-o", TRACE, "--schedule=skip=7,active=3,repeat=1"]
+    run("xvfb-run", "-a", GPULINE, "record", *options, "--", *command, env=stacks.zink())
+    assert report(TRACE, "health")["health"]["complete"]
+    rows = passes_in_order()
+    assert sorted(Counter(row["name"] for row in rows).values()) == [3, 3, 3]
+    assert sum(row["value"] for row in rows) == 3 * 3  # the horse twice, and the ground

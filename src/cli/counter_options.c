@@ -68,6 +68,20 @@ int counter_choice_open(const struct arguments *arguments, struct counter_choice
     return status;
 }
 
+bool counter_choice_of_statistics(const struct arguments *arguments, struct counter_choice *choice)
+{
+    struct counter_names names = {0};
+    const char *list;
+    bool ok = !option_given(arguments, "counter-file");
+    for (size_t position = 0; ok && (list = option_next(arguments, "counters", &position));)
+        ok = counter_names_add(&names, bytes_of(list));
+    ok = ok && vulkan_catalog_of_statistics(&choice->catalog) &&
+         counters_select_sets(&choice->catalog, &names.names, &choice->kept) && choice->kept.count &&
+         plan_make(&choice->catalog, &choice->kept, NO_LIMIT, &choice->plan);
+    counter_names_free(&names);
+    return ok;
+}
+
 static bool drop_impossible(struct counter_choice *choice)
 {
     const struct counter_list *impossible = &choice->plan.impossible;
@@ -82,10 +96,11 @@ static bool drop_impossible(struct counter_choice *choice)
     struct buffer names = {0};
     counter_names_join(&choice->catalog, impossible, COUNTER_NAMES_SHOWN, &names);
     if (dropped && choice->kept.count)
-        fprintf(stderr, "gpuline: CUPTI cannot collect these for a kernel, so they are left out: %s.\n",
-                buffer_text(&names));
+        fprintf(stderr, "gpuline: %s cannot collect these for a kernel, so they are left out: %s.\n",
+                choice->catalog.vendor->planner, buffer_text(&names));
     else if (dropped)
-        error_set("CUPTI cannot collect these for a kernel: %s. Choose other counters.", buffer_text(&names));
+        error_set("%s cannot collect these for a kernel: %s. Choose other counters.", choice->catalog.vendor->planner,
+                  buffer_text(&names));
     buffer_free(&names);
     return !dropped || choice->kept.count;
 }

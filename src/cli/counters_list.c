@@ -98,8 +98,9 @@ static void write_text(struct output *output, struct counter_catalog *catalog, c
     }
     output_printf(output, "%s%zu counter%s of ", shown->count ? "\n" : "", shown->count, shown->count == 1 ? "" : "s");
     terminal_write(output, bytes_of(catalog->device), SIZE_MAX);
-    output_text(output,
-                catalog->vendor->count_passes ? ". A name may take a suffix, such as .sum, .avg or .pct.\n" : ".\n");
+    output_text(output, counter_vendor_schedules(catalog->vendor)
+                            ? ". A name may take a suffix, such as .sum, .avg or .pct.\n"
+                            : ".\n");
 }
 
 int counters_list(const struct arguments *arguments, struct counter_choice *choice, bool as_json, struct output *output)

@@ -86,7 +86,7 @@ static void write_json(struct output *output, const struct counter_choice *choic
     output_printf(output, "{\n  \"passes\": %zu,\n  \"device\": ", choice->plan.pass_count);
     json_write_text(output, catalog->device);
     write_json_names(output, ",\n  \"counters\": ", catalog, &choice->kept);
-    if (!catalog->vendor->count_passes) {
+    if (!counter_vendor_schedules(catalog->vendor)) {
         output_text(output, ",\n  \"plan\": [");
         for (size_t i = 0; i < choice->plan.passes.count; i++)
             write_json_names(output, i ? ",\n    " : "\n    ", catalog, &choice->plan.passes.items[i]);
@@ -124,7 +124,7 @@ static void write_text(struct output *output, const struct counter_choice *choic
 {
     const struct counter_catalog *catalog = &choice->catalog;
     const struct pass_plan *plan = &choice->plan;
-    bool by_vendor = catalog->vendor->count_passes != NULL;
+    bool by_vendor = counter_vendor_schedules(catalog->vendor);
     struct buffer line = {0};
     terminal_write(output, bytes_of(catalog->device), SIZE_MAX);
     output_printf(output, ": %zu counter%s in %zu pass%s%s\n", choice->kept.count, choice->kept.count == 1 ? "" : "s",

@@ -125,16 +125,15 @@ static bool announce_shortfalls(struct planner *planner)
 
 // ---- Plans
 
-static void append_wanted(struct planner *planner)
+static void append_wanted(const struct counter_choice *choice, struct buffer *plan)
 {
-    const struct counter_choice *choice = &planner->choice;
-    buffer_append_arg(&planner->common, arg_integer("collector", choice->catalog.vendor->collector));
-    buffer_append_arg(&planner->common, arg_integer("user_space_only", choice->catalog.user_space_only));
+    buffer_append_arg(plan, arg_integer("collector", choice->catalog.vendor->collector));
+    buffer_append_arg(plan, arg_integer("user_space_only", choice->catalog.user_space_only));
     for (size_t i = 0; i < choice->kept.count; i++) {
         const struct counter *counter = &choice->catalog.counters.items[choice->kept.items[i]];
-        buffer_append_arg(&planner->common, arg_text("wanted", counter->name));
+        buffer_append_arg(plan, arg_text("wanted", counter->name));
         if (counter->formula)
-            buffer_append_arg(&planner->common, arg_text("formula", counter->formula));
+            buffer_append_arg(plan, arg_text("formula", counter->formula));
     }
 }
 
@@ -193,11 +192,41 @@ static bool start_run(struct planner *planner)
     return !planner->common.failed;
 }
 
+static bool times_only_batches(const struct arguments *arguments)
+{
+    const char *timing = option_value(arguments, "vulkan-timing");
+    return timing && strcmp(timing, "batches") == 0;
+}
+
+// A set such as "compute" names no device, and we cannot know that the program will turn out to use Vulkan.
+static bool append_vulkan_plan(struct planner *planner)
+{
+    struct counter_choice choice = {0};
+    struct uses uses = {0};
+    struct buffer plan = {0};
+    if (planner->choice.catalog.vendor != &vulkan_counters && !option_given(planner->arguments, "device") &&
+        !times_only_batches(planner->arguments) && counter_choice_of_statistics(planner->arguments, &choice) &&
+        find_uses(&choice, &uses)) {
+        buffer_append(&plan, planner->common.data, planner->common.size);
+        append_wanted(&choice, &plan);
+        append_pass(&choice, &uses, 0, &plan);
+        buffer_append_arg(&planner->common, arg_bytes("also", buffer_bytes(&plan)));
+    }
+    bool ok = !plan.failed;
+    buffer_free(&plan);
+    free(uses.all);
+    free(uses.as_input);
+    counter_choice_free(&choice);
+    return ok;
+}
+
 static bool write_plans(struct planner *planner)
 {
     const struct counter_choice *choice = &planner->choice;
     struct uses uses;
-    append_wanted(planner);
+    if (!append_vulkan_plan(planner))
+        return false;
+    append_wanted(choice, &planner->common);
     bool ok = find_uses(choice, &uses) && start_run(planner), is_empty = true;
     for (size_t i = 0; ok && i < choice->plan.passes.count; i++) {
         if (!has_permitted(&choice->catalog, &choice->plan.passes.items[i]))
@@ -233,20 +262,24 @@ static bool split_batches(struct counter_choice *choice)
 static bool check_plan(struct planner *planner)
 {
     struct counter_choice *choice = &planner->choice;
+    const struct counter_vendor *vendor = choice->catalog.vendor;
+    if (vendor == &vulkan_counters && times_only_batches(planner->arguments))
+        return fail("counters are collected for each command, which --vulkan-timing batches leaves alone. Leave out "
+                    "one of the two.");
     if (!choice->kept.count)
         return fail("none of the counters fits in --max-passes %zu. Allow more; 'gpuline counters plan' says how many "
                     "they need.",
                     choice->limits.passes);
-    if (choice->catalog.vendor->count_passes && planner->replays_application && !split_batches(choice))
+    if (counter_vendor_schedules(vendor) && planner->replays_application && !split_batches(choice))
         return false;
     if (choice->plan.passes.count > COUNTER_PASSES_MAX)
         return fail("the counters take more than %u passes. Choose fewer.", COUNTER_PASSES_MAX);
-    if (choice->catalog.vendor->collector == COLLECTOR_ROCM && !planner->replays_application &&
+    if ((vendor == &amd_counters || vendor == &vulkan_counters) && !planner->replays_application &&
         choice->plan.passes.count > 1)
-        return fail("these counters take %zu passes, and ROCm cannot repeat a kernel. Add --replay application to run "
+        return fail("these counters take %zu passes, and %s cannot repeat a kernel. Add --replay application to run "
                     "the program once for each, or see the passes with 'gpuline counters plan'.",
-                    choice->plan.passes.count);
-    if (choice->catalog.vendor->count_passes && !planner->replays_application && choice->plan.passes.count > 1)
+                    choice->plan.passes.count, vendor == &amd_counters ? "ROCm" : "Vulkan");
+    if (counter_vendor_schedules(vendor) && !planner->replays_application && choice->plan.passes.count > 1)
         return fail("these counters make %zu batches, and CUPTI replays a kernel for one batch only. Add --replay "
                     "application, or see the batches with 'gpuline counters plan'.",
                     choice->plan.passes.count);

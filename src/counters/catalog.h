@@ -70,6 +70,8 @@ struct counter_vendor {
     enum counter_collector collector;
     const struct counter_set *sets;
     bool has_device_properties; // an expression may name one, in lower case
+    const char *planner;        // with count_passes: who that is, to begin a sentence
+    bool batches_are_passes;    // count_passes refuses what takes more than one, so that our planner makes the passes
     // Whether people could mean one of this vendor's devices by that name. Loads nothing.
     bool (*claims)(const char *device);
     // The name of the first such device in this machine, or NULL.
@@ -90,10 +92,16 @@ struct counter_vendor {
     void (*close)(struct counter_catalog *catalog); // optional
 };
 
-extern const struct counter_vendor nvidia_counters, amd_counters, cpu_counters;
+extern const struct counter_vendor nvidia_counters, amd_counters, cpu_counters, vulkan_counters;
 // In the order in which installed devices are tried.
 extern const struct counter_vendor *const counter_vendors[];
 extern const size_t counter_vendor_count;
+
+// Whether the vendor itself spreads a batch of metrics over passes, as CUPTI does.
+static inline bool counter_vendor_schedules(const struct counter_vendor *vendor)
+{
+    return vendor->count_passes && !vendor->batches_are_passes;
+}
 
 // NULL, with the error set, if no vendor knows the device.
 const struct counter_vendor *counter_vendor_of(const char *device, const struct counter_sources *sources);
@@ -101,6 +109,8 @@ const struct counter_vendor *counter_vendor_of(const char *device, const struct 
 // Close the catalog whatever the result.
 bool counter_catalog_open(struct counter_catalog *catalog, const struct counter_vendor *vendor, const char *device,
                           const struct counter_sources *sources);
+// Fills a zeroed catalog with the counters that every Vulkan device has, and loads no driver.
+bool vulkan_catalog_of_statistics(struct counter_catalog *catalog);
 void counter_catalog_close(struct counter_catalog *catalog);
 
 uint32_t counter_find(const struct counter_catalog *catalog, const char *name);

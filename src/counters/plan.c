@@ -16,15 +16,16 @@ static bool vendor_accepts(struct counter_catalog *catalog, const uint32_t *coun
     return catalog->vendor->count_passes(catalog, counters, count, NULL);
 }
 
-// The batch's first members stand for the rest, which were found to go with them.
+// For CUPTI, the batch's first members stand for the rest, which were found to go with them.
 static bool goes_with(struct counter_catalog *catalog, const struct counter_list *batch, const uint32_t *counters,
                       size_t count)
 {
-    uint32_t both[2 * QUESTION_SIZE];
-    size_t first = batch->count < QUESTION_SIZE ? batch->count : QUESTION_SIZE;
-    memcpy(both, batch->items, first * sizeof *both);
-    memcpy(both + first, counters, count * sizeof *both);
-    return vendor_accepts(catalog, both, first + count);
+    struct counter_list both = {0};
+    bool asks_about_all = batch->count < QUESTION_SIZE || catalog->vendor->batches_are_passes;
+    bool goes = append(&both, batch->items, asks_about_all ? batch->count : QUESTION_SIZE) &&
+                append(&both, counters, count) && vendor_accepts(catalog, both.items, both.count);
+    array_free(&both);
+    return goes;
 }
 
 // Puts the counters into the first batch that can take them all, and failing that deals with each half. CUPTI will not
@@ -52,6 +53,7 @@ static bool plan_by_vendor(struct counter_catalog *catalog, const struct counter
     for (size_t first = 0, count; first < chosen->count; first += count) {
         count = chosen->count - first < per_pass ? chosen->count - first : per_pass;
         count = count < QUESTION_SIZE ? count : QUESTION_SIZE;
+        count = catalog->vendor->batches_are_passes ? 1 : count; // so that each fills the first pass with room
         if (!add_to_batches(catalog, chosen->items + first, count, per_pass, plan))
             return false;
     }

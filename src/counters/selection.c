@@ -136,13 +136,19 @@ static void complain(struct selector *selector, const char *name, struct buffer 
     buffer_append_text(out, "\n");
 }
 
+static const struct counter_set *find_set(const struct counter_catalog *catalog, const char *name)
+{
+    const struct counter_set *set = catalog->vendor->sets;
+    while (set->name && strcmp(set->name, name) != 0)
+        set++;
+    return set;
+}
+
 static bool take_name(struct selector *selector, const char *name)
 {
     struct buffer hint = {0};
     uint32_t counter = look_up(selector->catalog, name, &hint);
-    const struct counter_set *set = selector->catalog->vendor->sets;
-    while (set->name && strcmp(set->name, name) != 0)
-        set++;
+    const struct counter_set *set = find_set(selector->catalog, name);
     bool ok = true;
     if (counter != COUNTER_NONE)
         ok = take(selector, counter);
@@ -168,6 +174,20 @@ bool counters_select(struct counter_catalog *catalog, const struct strings *name
     if (ok && selector.unknown_count)
         ok = fail("%s'gpuline counters list' shows a device's counters, and --device names another device.",
                   buffer_text(&selector.complaint));
+    buffer_free(&selector.complaint);
+    map_free(&selector.taken);
+    return ok;
+}
+
+bool counters_select_sets(struct counter_catalog *catalog, const struct strings *names, struct counter_list *chosen)
+{
+    struct selector selector = {.catalog = catalog, .chosen = chosen};
+    bool ok = true;
+    for (size_t id = 1; ok && id < strings_count(names); id++) {
+        const char *name = strings_text(names, (int64_t)id);
+        if (find_set(catalog, name)->name || strcmp(name, EVERYTHING) == 0)
+            ok = take_name(&selector, name);
+    }
     buffer_free(&selector.complaint);
     map_free(&selector.taken);
     return ok;

@@ -12,6 +12,8 @@ struct counter_list {
 
 // Each name is a counter, a named set, or "all". Every counter comes once, resolved, in the order first asked for.
 bool counters_select(struct counter_catalog *catalog, const struct strings *names, struct counter_list *chosen);
+// Takes only "all" and the sets that the device has, and passes over other names.
+bool counters_select_sets(struct counter_catalog *catalog, const struct strings *names, struct counter_list *chosen);
 
 // Opens the catalog of `device` and selects from it. With no device, takes the first one in this machine that has all
 // the names. Close the catalog and free the list whatever the result.

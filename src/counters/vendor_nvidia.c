@@ -236,6 +236,7 @@ static void who_has(const struct counter_sources *sources, const char *name, str
 const struct counter_vendor nvidia_counters = {
     .collector = COLLECTOR_CUPTI,
     .sets = sets,
+    .planner = "CUPTI",
     .claims = claims,
     .installed = installed,
     .open = open_catalog,

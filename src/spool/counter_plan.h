@@ -8,6 +8,7 @@ enum counter_collector {
     COLLECTOR_PERF,
     COLLECTOR_CUPTI,
     COLLECTOR_ROCM,
+    COLLECTOR_VULKAN,
 };
 
 // AMD's level counters can be added up every cycle, or every fourth.
@@ -46,6 +47,7 @@ static inline uint64_t counter_place(enum counter_dimension dimension, unsigned 
 //   wanted                                    a counter to report, followed by `formula` if it is derived
 //   pass                                      the number of the pass that the next probes belong to
 //   probe                                     a hardware counter to read, followed by kind, event, use and input
+//   also                                      a whole plan for another collector
 //
 // A wanted counter that no probe gives is reported as null.
 #define COUNTER_PLAN_FILE_NAME "counter-plan"

@@ -3,11 +3,11 @@ if(NOT CAN_BUILD_VULKAN_PROGRAMS)
 endif()
 set(layer ${PROJECT_SOURCE_DIR}/src/inject/vulkan)
 
-add_executable(vulkan_cases setup.c cases.c cases_passes.c cases_transfers.c)
-gpuline_vulkan_program(vulkan_cases sized.comp)
+add_executable(vulkan_cases setup.c cases.c cases_draws.c cases_passes.c cases_transfers.c)
+gpuline_vulkan_program(vulkan_cases sized.comp triangle.vert shade.frag)
 target_link_libraries(vulkan_cases PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
-add_library(vulkan_fake_layer MODULE fake_layer.c)
+add_library(vulkan_fake_layer MODULE fake_layer.c fake_performance.c)
 target_link_libraries(vulkan_fake_layer PRIVATE vulkan-headers Threads::Threads)
 configure_file(fake_layer.json ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/vulkan_layers/fake_layer.json COPYONLY)
 

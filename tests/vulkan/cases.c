@@ -1,4 +1,5 @@
 // Small Vulkan programs: vulkan_cases NAME. The tests say what each should leave in a trace.
+#include "future_features.h"
 #include "setup.h"
 
 #include <gpuline/annotate.h>
@@ -6,6 +7,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define FOREVER UINT64_MAX
@@ -166,16 +168,104 @@ static void *work(void *argument)
     return NULL;
 }
 
-static void case_queues(void)
+static void work_on(VkQueue left, VkQueue right)
 {
     struct worker workers[2];
     for (int i = 0; i < 2; i++)
         workers[i] =
-            (struct worker){queues[i], new_pool(), new_pipeline(i ? "right" : "left", NULL, 0), new_fence(), 0};
+            (struct worker){i ? right : left, new_pool(), new_pipeline(i ? "right" : "left", NULL, 0), new_fence(), 0};
     for (int i = 0; i < 2; i++)
         pthread_create(&workers[i].thread, NULL, work, &workers[i]);
     for (int i = 0; i < 2; i++)
         pthread_join(workers[i].thread, NULL);
+}
+
+static void case_queues(void)
+{
+    work_on(queues[0], queues[1]);
+}
+
+// As VK_KHR_internally_synchronized_queues allows. The fake layer has the driver's lock.
+static void case_shared_queue(void)
+{
+    work_on(queues[0], queues[0]);
+}
+
+// One batch, which is held up for 100 ms between its second and third dispatch.
+static void case_held_up(void)
+{
+    VkEvent event;
+    CHECK(vkCreateEvent(device, &(VkEventCreateInfo){TYPE(EVENT_CREATE_INFO)}, NULL, &event));
+    VkPipeline pipeline = new_pipeline("held up", NULL, 0);
+    VkCommandBuffer buffer = begin(0);
+    dispatch(buffer, pipeline, 1);
+    dispatch(buffer, pipeline, 1);
+    vkCmdWaitEvents(buffer, 1, &event, VK_PIPELINE_STAGE_HOST_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, NULL, 0, NULL,
+                    0, NULL);
+    dispatch(buffer, pipeline, 1);
+    submit(queues[0], 1, (VkCommandBuffer[]){end(buffer)}, VK_NULL_HANDLE);
+    usleep(100000);
+    CHECK(vkSetEvent(device, event));
+    CHECK(vkQueueWaitIdle(queues[0]));
+    vkDestroyEvent(device, event, NULL);
+}
+
+// A batch with no commands waits, and holds up the one behind it.
+static void case_behind_a_wait(void)
+{
+    VkSemaphore timeline = new_timeline();
+    VkCommandBuffer buffer = one_dispatch("behind", SIMULTANEOUS);
+    VkSemaphoreSubmitInfo awaited = {TYPE(SEMAPHORE_SUBMIT_INFO), .semaphore = timeline, .value = 1,
+                                     .stageMask = VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT};
+    VkSubmitInfo2 wait = {TYPE(SUBMIT_INFO_2), .waitSemaphoreInfoCount = 1, .pWaitSemaphoreInfos = &awaited};
+    CHECK(vkQueueSubmit2(queues[0], 1, &wait, VK_NULL_HANDLE));
+    for (int i = 0; i < 2; i++)
+        submit(queues[0], 1, &buffer, VK_NULL_HANDLE);
+    usleep(50000);
+    CHECK(vkSignalSemaphore(device, &(VkSemaphoreSignalInfo){TYPE(SEMAPHORE_SIGNAL_INFO), NULL, timeline, 1}));
+    CHECK(vkQueueWaitIdle(queues[0]));
+}
+
+// As engines do, it records each frame two ahead of the one that it submits. Frame 20 also runs a much older buffer.
+static void case_frames(void)
+{
+    const VkCommandBufferUsageFlags once = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT;
+    VkCommandBuffer old = one_dispatch("old", once), buffers[22];
+    VkPipeline pipeline = new_pipeline("ahead", NULL, 0);
+    for (int frame = -2; frame <= 20; frame++) {
+        if (frame >= 0)
+            gpuline_frame();
+        if (frame < 20) {
+            buffers[frame + 2] = begin(once);
+            dispatch(buffers[frame + 2], pipeline, 1);
+            end(buffers[frame + 2]);
+        }
+        if (frame >= 0)
+            submit(queues[0], frame == 20 ? 2 : 1, (VkCommandBuffer[]){buffers[frame], old}, VK_NULL_HANDLE);
+        CHECK(vkQueueWaitIdle(queues[0]));
+    }
+    gpuline_frame();
+}
+
+// The fake layer knows this structure, and no registry does. It ends where readable memory does.
+static void case_future_features(void)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    require(pages != MAP_FAILED && mprotect(pages + page, page, PROT_NONE) == 0, "a guard page");
+    struct future_features *future = (struct future_features *)(pages + page) - 1;
+    *future = (struct future_features){FUTURE_FEATURES_TYPE, NULL, "all of this arrives"};
+    tear_down();
+    wishes = (struct wishes){.features = future, .last_link = &future->next};
+    set_up();
+    case_copies();
+}
+
+static void case_future_command(void)
+{
+    require(vkGetDeviceProcAddr(device, "vkCmdSetFutureStateFAKE") != NULL, "a command that sets state");
+    require(vkGetDeviceProcAddr(device, "vkCmdDoFutureWorkFAKE") != NULL, "a command that works");
+    case_batches();
 }
 
 // Long enough for the fake's counter to drift and wrap.
@@ -257,25 +347,39 @@ static void case_paused(void)
 
 int main(int count, char **words)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } cases[] = {
-        {"kernels", case_kernels},         {"pending", case_pending}, {"batches", case_batches},
-        {"secondaries", case_secondaries}, {"resets", case_resets},   {"labels", case_labels},
-        {"queues", case_queues},           {"paced", case_paced},     {"results", case_results},
-        {"killed", case_killed},           {"stuck", case_stuck},     {"never_waits", case_never_waits},
-        {"two_devices", case_two_devices}, {"passes", case_passes},   {"suspended", case_suspended},
-        {"transfers", case_transfers},     {"copies", case_copies},   {"hazard", case_hazard},
+    static const struct test_case cases[] = {
+        {"kernels", case_kernels},
+        {"pending", case_pending},
+        {"batches", case_batches},
+        {"secondaries", case_secondaries},
+        {"resets", case_resets},
+        {"labels", case_labels},
+        {"queues", case_queues},
+        {"paced", case_paced},
+        {"results", case_results},
+        {"killed", case_killed},
+        {"stuck", case_stuck},
+        {"never_waits", case_never_waits},
+        {"two_devices", case_two_devices},
+        {"passes", case_passes},
+        {"suspended", case_suspended},
+        {"transfers", case_transfers},
+        {"copies", case_copies},
+        {"hazard", case_hazard},
         {"paused", case_paused},
+        {"draws", case_draws},
+        {"own_statistics", case_own_statistics},
+        {"builds", case_builds},
+        {"shared_queue", case_shared_queue},
+        {"held_up", case_held_up},
+        {"behind_a_wait", case_behind_a_wait},
+        {"frames", case_frames},
+        {"future_features", case_future_features},
+        {"future_command", case_future_command},
     };
-    for (size_t i = 0; count == 2 && i < sizeof cases / sizeof *cases; i++) {
-        if (strcmp(words[1], cases[i].name) != 0)
-            continue;
-        set_up();
-        cases[i].run();
-        tear_down();
-        return 0;
-    }
-    return 2;
+    VkPhysicalDeviceFeatures2 features = {TYPE(PHYSICAL_DEVICE_FEATURES_2),
+                                          .features.pipelineStatisticsQuery = VK_TRUE};
+    if (count == 2 && !strcmp(words[1], "own_statistics"))
+        wishes = (struct wishes){.features = &features, .last_link = &features.pNext};
+    return run_case(cases, sizeof cases / sizeof *cases, count == 2 ? words[1] : "");
 }

@@ -8,11 +8,11 @@
 
 static const VkRect2D area = {{0, 0}, {SIZE, SIZE}};
 
-static VkImageView new_target(VkCommandBuffer buffer, const char *name)
+VkImageView new_target(VkCommandBuffer buffer, VkFormat format, const char *name)
 {
     VkImageViewCreateInfo info = {TYPE(IMAGE_VIEW_CREATE_INFO),
-                                  .image = new_image(FORMAT, SIZE, 1, 2, VK_SAMPLE_COUNT_1_BIT),
-                                  .viewType = VK_IMAGE_VIEW_TYPE_2D_ARRAY, .format = FORMAT,
+                                  .image = new_image(format, SIZE, 1, 2, VK_SAMPLE_COUNT_1_BIT),
+                                  .viewType = VK_IMAGE_VIEW_TYPE_2D_ARRAY, .format = format,
                                   .subresourceRange = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 2}};
     make_general(buffer, info.image);
     VkImageView view;
@@ -38,7 +38,7 @@ static VkRenderPassBeginInfo new_pass(VkCommandBuffer buffer, const char *name, 
                                   .pClearValues = &black};
     CHECK(vkCreateRenderPass(device, &info, NULL, &pass.renderPass));
     name_object(VK_OBJECT_TYPE_RENDER_PASS, keep(VK_OBJECT_TYPE_RENDER_PASS, pass.renderPass), name);
-    VkImageView view = new_target(buffer, NULL);
+    VkImageView view = new_target(buffer, FORMAT, NULL);
     VkFramebufferCreateInfo target = {TYPE(FRAMEBUFFER_CREATE_INFO), NULL, 0, pass.renderPass, 1, &view, SIZE, SIZE, 1};
     CHECK(vkCreateFramebuffer(device, &target, NULL, &pass.framebuffer));
     keep(VK_OBJECT_TYPE_FRAMEBUFFER, pass.framebuffer);
@@ -87,14 +87,14 @@ void case_passes(void)
     vkCmdExecuteCommands(buffer, 3, (VkCommandBuffer[]){end(single), end(shared), shared});
     vkCmdEndRenderPass2(buffer, &(VkSubpassEndInfo){TYPE(SUBPASS_END_INFO)});
 
-    render(buffer, new_target(buffer, "dynamic"), 0, BOTH_VIEWS);
+    render(buffer, new_target(buffer, FORMAT, "dynamic"), 0, BOTH_VIEWS);
     run(buffer);
 }
 
 void case_suspended(void)
 {
     VkCommandBuffer buffers[] = {begin(0), begin(SIMULTANEOUS), begin(0)};
-    VkImageView view = new_target(buffers[0], "in parts");
+    VkImageView view = new_target(buffers[0], FORMAT, "in parts");
     render(buffers[0], view, VK_RENDERING_SUSPENDING_BIT, 0);
     label(buffers[1], "middle");
     render(buffers[1], view, VK_RENDERING_RESUMING_BIT | VK_RENDERING_SUSPENDING_BIT, 0);

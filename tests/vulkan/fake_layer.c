@@ -6,13 +6,21 @@
 //   transfer_only  the family only transfers, so commands that reset or copy queries abort
 //   two_queues     two queues, which share the real one
 //   no_queries     query pools cannot be created
-//   refuses        the second submit fails
-#define VK_NO_PROTOTYPES
-#include <vulkan/vk_layer.h>
+//   refuses        the third submit fails, where the first may be one of gpuline's
+//   discrete       the device says that it is a GPU
+//   narrow         the family's timestamps have 24 bits
+//   video          a second family decodes video, and its timestamps have 24 bits
+//   future         it has commands and a structure that no registry knows
+//   identifiers    any shader module identifier stands for the last module that was made
+//   defers         ray tracing pipelines are built when their operation is joined
+//   no_structures  acceleration structures are neither built nor copied, which takes lavapipe seconds
+//   performance    VK_KHR_performance_query; with "busy", its lock is never granted
+#include "fake_layer.h"
+
+#include "future_features.h"
 
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,15 +28,18 @@
 #define VALID_BITS 36
 #define COUNTS_TO_WRAP 80000000 // 0.2 s
 #define WRITES_MAX 256
-#define BELOW(name) ((PFN_##name)find_below_device(device, #name))
+#define NARROW_BITS 24
+#define VIDEO_DECODE_BIT 0x20
 #define BELOW_INSTANCE(name) ((PFN_##name)find_below_instance(instance, #name))
 
+PFN_vkGetDeviceProcAddr find_below_device;
+PFN_vkEnumerateDeviceExtensionProperties list_extensions_below;
+VkDevice device;
+
 static PFN_vkGetInstanceProcAddr find_below_instance;
-static PFN_vkGetDeviceProcAddr find_below_device;
 static PFN_vkGetPhysicalDeviceProperties get_properties;
 static PFN_vkGetPhysicalDeviceQueueFamilyProperties get_families;
 static VkInstance instance;
-static VkDevice device;
 static VkQueue real_queue;
 static void *second_queue; // as a dispatchable object, it holds the loader's pointer
 static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -42,10 +53,18 @@ static size_t write_count;
 static VkBuffer results_buffer;
 static char *last_mapping;
 
-static bool is(const char *word)
+bool is(const char *word)
 {
     const char *words = getenv("FAKE_VULKAN");
     return words && strstr(words, word);
+}
+
+const void *structure_in(const void *chain, VkStructureType type)
+{
+    const VkBaseInStructure *structure = chain;
+    while (structure && structure->sType != type)
+        structure = structure->pNext;
+    return structure;
 }
 
 static uint64_t skew(uint64_t ns)
@@ -70,10 +89,11 @@ static VkResult fake_vkCreateInstance(const VkInstanceCreateInfo *info, const Vk
     VkLayerInstanceCreateInfo *link = link_of(info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO);
     find_below_instance = link->u.pLayerInfo->pfnNextGetInstanceProcAddr;
     link->u.pLayerInfo = link->u.pLayerInfo->pNext;
-    puts("the fake layer is loaded");
+    fputs("the fake layer is loaded\n", stderr);
     VkResult result = BELOW_INSTANCE(vkCreateInstance)(info, allocator, created);
     instance = *created;
     get_properties = BELOW_INSTANCE(vkGetPhysicalDeviceProperties);
+    list_extensions_below = BELOW_INSTANCE(vkEnumerateDeviceExtensionProperties);
     get_families = BELOW_INSTANCE(vkGetPhysicalDeviceQueueFamilyProperties);
     return result;
 }
@@ -89,7 +109,15 @@ static VkResult fake_vkCreateDevice(VkPhysicalDevice physical, const VkDeviceCre
     VkDeviceQueueCreateInfo queue = info->pQueueCreateInfos[0];
     queue.queueCount = 1;
     VkDeviceCreateInfo changed = *info;
+    changed.queueCreateInfoCount = 1;
     changed.pQueueCreateInfos = &queue;
+    const struct future_features *future = structure_in(info->pNext, FUTURE_FEATURES_TYPE);
+    if (future)
+        puts(future->text);
+    performance_device_created(info);
+    const VkBaseInStructure *first = info->pNext;
+    if (first->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PERFORMANCE_QUERY_FEATURES_KHR)
+        changed.pNext = first->pNext; // which lavapipe would refuse
     VkResult result = create(physical, &changed, allocator, created);
     device = *created;
     return result;
@@ -100,12 +128,20 @@ static void fake_vkGetPhysicalDeviceProperties(VkPhysicalDevice physical, VkPhys
     get_properties(physical, properties);
     if (is("skewed"))
         properties->limits.timestampPeriod = 2.5F;
+    if (is("discrete"))
+        properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
 }
 
 static void fake_vkGetPhysicalDeviceQueueFamilyProperties(VkPhysicalDevice physical, uint32_t *count,
                                                           VkQueueFamilyProperties *families)
 {
+    bool has_second = is("video") && (!families || *count > 1);
     get_families(physical, count, families);
+    *count += has_second;
+    if (families && has_second)
+        families[1] = (VkQueueFamilyProperties){VK_QUEUE_TRANSFER_BIT | VIDEO_DECODE_BIT, 1, NARROW_BITS, {1, 1, 1}};
+    if (families && is("narrow"))
+        families->timestampValidBits = NARROW_BITS;
     if (families && (is("skewed") || is("no_timestamps")))
         families->timestampValidBits = is("skewed") ? VALID_BITS : 0;
     if (families && is("transfer_only"))
@@ -159,6 +195,7 @@ static void fake_vkCmdCopyQueryPoolResults(VkCommandBuffer buffer, VkQueryPool p
                                            VkQueryResultFlags flags)
 {
     forbid_if("transfer_only");
+    forbid_if("discrete"); // it would make the device wait for the batch
     BELOW(vkCmdCopyQueryPoolResults)(buffer, pool, first, count, to, offset, stride, flags);
     if (is("skewed")) {
         results_buffer = to;
@@ -200,8 +237,9 @@ static VkResult fake_vkQueueSubmit(VkQueue queue, uint32_t count, const VkSubmit
     static int submits;
     (void)queue;
     pthread_mutex_lock(&queue_lock);
-    VkResult result = ++submits == 2 && is("refuses") ? VK_ERROR_OUT_OF_DEVICE_MEMORY
+    VkResult result = ++submits == 3 && is("refuses") ? VK_ERROR_OUT_OF_DEVICE_MEMORY
                                                       : BELOW(vkQueueSubmit)(real_queue, count, batches, fence);
+    performance_submitted(count, batches);
     if (write_count)
         skew_results();
     pthread_mutex_unlock(&queue_lock);
@@ -219,17 +257,60 @@ static VkResult fake_vkGetCalibratedTimestampsEXT(VkDevice handle, uint32_t coun
     return result;
 }
 
+static VkShaderModule last_module;
+
+static VkResult fake_vkCreateShaderModule(VkDevice handle, const VkShaderModuleCreateInfo *info,
+                                          const VkAllocationCallbacks *allocator, VkShaderModule *module)
+{
+    VkResult result = BELOW(vkCreateShaderModule)(handle, info, allocator, module);
+    last_module = *module;
+    return result;
+}
+
+static VkResult fake_vkCreateComputePipelines(VkDevice handle, VkPipelineCache cache, uint32_t count,
+                                              const VkComputePipelineCreateInfo *infos,
+                                              const VkAllocationCallbacks *allocator, VkPipeline *pipelines)
+{
+    VkComputePipelineCreateInfo info = *infos;
+    info.stage.pNext = NULL;
+    info.stage.module = last_module;
+    return BELOW(vkCreateComputePipelines)(handle, cache, count, &info, allocator, pipelines);
+}
+
+static const VkRayTracingPipelineCreateInfoKHR *deferred_info;
+static VkPipeline *deferred_pipeline;
+
+static VkResult fake_vkCreateRayTracingPipelinesKHR(VkDevice handle, VkDeferredOperationKHR operation,
+                                                    VkPipelineCache cache, uint32_t count,
+                                                    const VkRayTracingPipelineCreateInfoKHR *infos,
+                                                    const VkAllocationCallbacks *allocator, VkPipeline *pipelines)
+{
+    (void)handle, (void)operation, (void)cache, (void)count, (void)allocator;
+    deferred_info = infos;
+    deferred_pipeline = pipelines;
+    return VK_OPERATION_DEFERRED_KHR;
+}
+
+static VkResult fake_vkDeferredOperationJoinKHR(VkDevice handle, VkDeferredOperationKHR operation)
+{
+    (void)operation;
+    return BELOW(vkCreateRayTracingPipelinesKHR)(handle, NULL, NULL, 1, deferred_info, NULL, deferred_pipeline);
+}
+
 static PFN_vkVoidFunction find_in_device(VkDevice handle, const char *name);
 static PFN_vkVoidFunction find_in_instance(VkInstance handle, const char *name);
 
-#define FAKE(name)                                                                                                     \
-    {                                                                                                                  \
-#name, (PFN_vkVoidFunction)fake_##name                                                                         \
-    }
-static const struct {
-    const char *name;
-    PFN_vkVoidFunction function;
-} fakes[] = {
+static void do_nothing(void)
+{
+}
+
+static const struct fake structure_fakes[] = {
+    {"vkCmdBuildAccelerationStructuresKHR", do_nothing}, {"vkCmdCopyAccelerationStructureKHR", do_nothing}, {0}};
+static const struct fake identifier_fakes[] = {FAKE(vkCreateShaderModule), FAKE(vkCreateComputePipelines), {0}};
+static const struct fake deferring_fakes[] = {
+    FAKE(vkCreateRayTracingPipelinesKHR), FAKE(vkDeferredOperationJoinKHR), {0}};
+static const struct fake future_fakes[] = {{"vkCmdSetFutureStateFAKE", abort}, {"vkCmdDoFutureWorkFAKE", abort}, {0}};
+static const struct fake fakes[] = {
     {"vkGetInstanceProcAddr", (PFN_vkVoidFunction)find_in_instance},
     {"vkGetDeviceProcAddr", (PFN_vkVoidFunction)find_in_device},
     FAKE(vkCreateInstance),
@@ -245,15 +326,21 @@ static const struct {
     FAKE(vkCmdFillBuffer),
     FAKE(vkQueueSubmit),
     FAKE(vkGetCalibratedTimestampsEXT),
+    {0},
 };
 
 static PFN_vkVoidFunction choose(const char *name, PFN_vkVoidFunction below)
 {
     if (is("uncalibrated") && strstr(name, "Calibrate"))
         return NULL;
-    for (size_t i = 0; i < sizeof fakes / sizeof *fakes; i++)
-        if (!strcmp(name, fakes[i].name))
-            return fakes[i].function;
+    const struct fake *const tables[] = {
+        is("performance") ? performance_fakes : NULL, is("identifiers") ? identifier_fakes : NULL,
+        is("defers") ? deferring_fakes : NULL,        is("future") ? future_fakes : NULL,
+        is("no_structures") ? structure_fakes : NULL, fakes};
+    for (size_t i = 0; i < sizeof tables / sizeof(const struct fake *); i++)
+        for (const struct fake *fake = tables[i]; fake && fake->name; fake++)
+            if (!strcmp(name, fake->name))
+                return fake->function;
     return below;
 }
 
@@ -264,7 +351,7 @@ static PFN_vkVoidFunction find_in_device(VkDevice handle, const char *name)
 
 static PFN_vkVoidFunction find_in_instance(VkInstance handle, const char *name)
 {
-    return choose(name, handle ? find_below_instance(handle, name) : NULL);
+    return choose(name, handle && find_below_instance ? find_below_instance(handle, name) : NULL);
 }
 
 __attribute__((visibility("default"))) VkResult

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define KEPT_MAX 128
 
@@ -11,8 +12,11 @@ VkInstance instance;
 VkDevice device;
 VkQueue queues[2];
 VkCommandPool pool;
+VkPipelineLayout layout;
+struct wishes wishes;
+const VkShaderModuleCreateInfo sized_code = {TYPE(SHADER_MODULE_CREATE_INFO), .codeSize = sizeof sized_spirv,
+                                             .pCode = sized_spirv};
 
-static VkPipelineLayout layout;
 static struct {
     VkObjectType type;
     void *handle;
@@ -33,31 +37,52 @@ void *keep(VkObjectType type, void *handle)
     return kept[kept_count++].handle = handle;
 }
 
+// A second queue family, where the fake shows one, gets a queue that is never used.
+static void create_device(VkPhysicalDevice physical)
+{
+    VkQueueFamilyProperties families[2];
+    uint32_t family_count = 2;
+    vkGetPhysicalDeviceQueueFamilyProperties(physical, &family_count, families);
+    // In read-only memory, as a program's may be.
+    static const VkPhysicalDeviceVulkan12Features features_1_2[] = {
+        {TYPE(PHYSICAL_DEVICE_VULKAN_1_2_FEATURES), .timelineSemaphore = VK_TRUE},
+        {TYPE(PHYSICAL_DEVICE_VULKAN_1_2_FEATURES), .timelineSemaphore = VK_TRUE, .bufferDeviceAddress = VK_TRUE}};
+    VkPhysicalDeviceVulkan11Features features_1_1 = {TYPE(PHYSICAL_DEVICE_VULKAN_1_1_FEATURES),
+                                                     .pNext = (void *)&features_1_2[wishes.version != 0],
+                                                     .multiview = VK_TRUE};
+    VkPhysicalDeviceVulkan13Features features = {TYPE(PHYSICAL_DEVICE_VULKAN_1_3_FEATURES), .pNext = &features_1_1,
+                                                 .synchronization2 = VK_TRUE, .dynamicRendering = VK_TRUE};
+    if (wishes.features)
+        *wishes.last_link = &features;
+    const float priorities[] = {1, 1};
+    VkDeviceQueueCreateInfo wanted_queues[] = {
+        {TYPE(DEVICE_QUEUE_CREATE_INFO), .queueCount = families[0].queueCount > 1 ? 2 : 1,
+         .pQueuePriorities = priorities},
+        {TYPE(DEVICE_QUEUE_CREATE_INFO), .queueFamilyIndex = 1, .queueCount = 1, .pQueuePriorities = priorities}};
+    VkDeviceCreateInfo wanted = {TYPE(DEVICE_CREATE_INFO),
+                                 .pNext = wishes.features ? wishes.features : &features,
+                                 .queueCreateInfoCount = family_count,
+                                 .pQueueCreateInfos = wanted_queues,
+                                 .enabledExtensionCount = wishes.extension_count,
+                                 .ppEnabledExtensionNames = wishes.extensions};
+    CHECK(vkCreateDevice(physical, &wanted, NULL, &device));
+    for (uint32_t i = 0; i < wanted_queues[0].queueCount; i++)
+        vkGetDeviceQueue(device, 0, i, &queues[i]);
+    if (wishes.features)
+        *wishes.last_link = NULL;
+}
+
 void set_up(void)
 {
     const char *extension = VK_EXT_DEBUG_UTILS_EXTENSION_NAME;
-    VkApplicationInfo application = {TYPE(APPLICATION_INFO), .apiVersion = VK_API_VERSION_1_3};
+    VkApplicationInfo application = {TYPE(APPLICATION_INFO),
+                                     .apiVersion = wishes.version ? wishes.version : VK_API_VERSION_1_3};
     VkInstanceCreateInfo info = {TYPE(INSTANCE_CREATE_INFO), .pApplicationInfo = &application,
                                  .enabledExtensionCount = 1, .ppEnabledExtensionNames = &extension};
     CHECK(vkCreateInstance(&info, NULL, &instance));
     VkPhysicalDevice physical;
-    VkQueueFamilyProperties family;
     require(vkEnumeratePhysicalDevices(instance, &(uint32_t){1}, &physical) >= 0, "a device");
-    vkGetPhysicalDeviceQueueFamilyProperties(physical, &(uint32_t){1}, &family);
-    // In read-only memory, as a program's may be.
-    static const VkPhysicalDeviceVulkan12Features features_1_2 = {TYPE(PHYSICAL_DEVICE_VULKAN_1_2_FEATURES),
-                                                                  .timelineSemaphore = VK_TRUE};
-    VkPhysicalDeviceVulkan11Features features_1_1 = {TYPE(PHYSICAL_DEVICE_VULKAN_1_1_FEATURES),
-                                                     .pNext = (void *)&features_1_2, .multiview = VK_TRUE};
-    VkPhysicalDeviceVulkan13Features features = {TYPE(PHYSICAL_DEVICE_VULKAN_1_3_FEATURES), .pNext = &features_1_1,
-                                                 .synchronization2 = VK_TRUE, .dynamicRendering = VK_TRUE};
-    VkDeviceQueueCreateInfo queue = {TYPE(DEVICE_QUEUE_CREATE_INFO), .queueCount = family.queueCount > 1 ? 2 : 1,
-                                     .pQueuePriorities = (float[]){1, 1}};
-    VkDeviceCreateInfo wanted = {TYPE(DEVICE_CREATE_INFO), .pNext = &features, .queueCreateInfoCount = 1,
-                                 .pQueueCreateInfos = &queue};
-    CHECK(vkCreateDevice(physical, &wanted, NULL, &device));
-    for (uint32_t i = 0; i < queue.queueCount; i++)
-        vkGetDeviceQueue(device, 0, i, &queues[i]);
+    create_device(physical);
     CHECK(vkCreatePipelineLayout(device, &(VkPipelineLayoutCreateInfo){TYPE(PIPELINE_LAYOUT_CREATE_INFO)}, NULL,
                                  &layout));
     pool = new_pool();
@@ -74,6 +99,7 @@ void tear_down(void)
         switch (kept[--kept_count].type) {
             DESTROY(COMMAND_POOL, vkDestroyCommandPool);
             DESTROY(PIPELINE, vkDestroyPipeline);
+            DESTROY(SHADER_MODULE, vkDestroyShaderModule);
             DESTROY(BUFFER, vkDestroyBuffer);
             DESTROY(IMAGE, vkDestroyImage);
             DESTROY(IMAGE_VIEW, vkDestroyImageView);
@@ -89,6 +115,19 @@ void tear_down(void)
     vkDestroyPipelineLayout(device, layout, NULL);
     vkDestroyDevice(device, NULL);
     vkDestroyInstance(instance, NULL);
+}
+
+int run_case(const struct test_case *cases, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(name, cases[i].name) != 0)
+            continue;
+        set_up();
+        cases[i].run();
+        tear_down();
+        return 0;
+    }
+    return 2;
 }
 
 void name_object(VkObjectType type, void *handle, const char *name)
@@ -109,9 +148,7 @@ VkCommandPool new_pool(void)
 VkPipeline new_pipeline(const char *name, const char *module_name, uint32_t width)
 {
     VkShaderModule module;
-    VkShaderModuleCreateInfo code = {TYPE(SHADER_MODULE_CREATE_INFO), .codeSize = sizeof sized_spirv,
-                                     .pCode = sized_spirv};
-    CHECK(vkCreateShaderModule(device, &code, NULL, &module));
+    CHECK(vkCreateShaderModule(device, &sized_code, NULL, &module));
     name_object(VK_OBJECT_TYPE_SHADER_MODULE, module, module_name);
     VkSpecializationInfo constants = {1, &(VkSpecializationMapEntry){3, 0, sizeof width}, sizeof width, &width};
     VkComputePipelineCreateInfo info = {TYPE(COMPUTE_PIPELINE_CREATE_INFO), .layout = layout,
@@ -128,17 +165,24 @@ VkPipeline new_pipeline(const char *name, const char *module_name, uint32_t widt
 static VkDeviceMemory new_memory(VkDeviceSize size)
 {
     VkDeviceMemory memory;
-    CHECK(vkAllocateMemory(device, &(VkMemoryAllocateInfo){TYPE(MEMORY_ALLOCATE_INFO), .allocationSize = size}, NULL,
-                           &memory));
+    VkMemoryAllocateFlagsInfo addressed = {TYPE(MEMORY_ALLOCATE_FLAGS_INFO),
+                                           .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
+    VkMemoryAllocateInfo info = {TYPE(MEMORY_ALLOCATE_INFO), wishes.version ? &addressed : NULL,
+                                 .allocationSize = size};
+    CHECK(vkAllocateMemory(device, &info, NULL, &memory));
     return keep(VK_OBJECT_TYPE_DEVICE_MEMORY, memory);
 }
 
 VkBuffer new_buffer(VkDeviceSize size, VkBufferUsageFlags usage)
 {
+    return new_buffer_from(&(VkBufferCreateInfo){TYPE(BUFFER_CREATE_INFO), .size = size, .usage = usage});
+}
+
+VkBuffer new_buffer_from(const VkBufferCreateInfo *info)
+{
     VkBuffer buffer;
     VkMemoryRequirements needs;
-    CHECK(vkCreateBuffer(device, &(VkBufferCreateInfo){TYPE(BUFFER_CREATE_INFO), .size = size, .usage = usage}, NULL,
-                         &buffer));
+    CHECK(vkCreateBuffer(device, info, NULL, &buffer));
     vkGetBufferMemoryRequirements(device, buffer, &needs);
     CHECK(vkBindBufferMemory(device, buffer, new_memory(needs.size), 0));
     return keep(VK_OBJECT_TYPE_BUFFER, buffer);

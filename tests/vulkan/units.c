@@ -52,6 +52,18 @@ static void readings_of_any_width_share_one_time_line(void **state)
     }
 }
 
+static void sizes_each_aspect_as_a_copy_lays_it_out(void **state)
+{
+    (void)state;
+    const VkExtent3D texel = {1, 1, 1};
+    assert_int_equal(vulkan_format_bytes(VK_FORMAT_D24_UNORM_S8_UINT, VK_IMAGE_ASPECT_DEPTH_BIT, texel), 4);
+    assert_int_equal(vulkan_format_bytes(VK_FORMAT_D16_UNORM_S8_UINT, VK_IMAGE_ASPECT_DEPTH_BIT, texel), 2);
+    assert_int_equal(vulkan_format_bytes(VK_FORMAT_D32_SFLOAT_S8_UINT, VK_IMAGE_ASPECT_STENCIL_BIT, texel), 1);
+    assert_int_equal(vulkan_format_bytes(VK_FORMAT_G8_B8R8_2PLANE_420_UNORM, VK_IMAGE_ASPECT_PLANE_0_BIT, texel), 1);
+    assert_int_equal(vulkan_format_bytes(VK_FORMAT_G8_B8R8_2PLANE_420_UNORM, VK_IMAGE_ASPECT_PLANE_1_BIT, texel), 2);
+    assert_int_equal(vulkan_format_bytes(VK_FORMAT_UNDEFINED, VK_IMAGE_ASPECT_COLOR_BIT, texel), VALUE_NULL);
+}
+
 static void finds_the_size_of_the_right_entry_point(void **state)
 {
     (void)state;
@@ -101,6 +113,7 @@ int main(int count, char **words)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(counts_turns_that_nobody_saw),
         cmocka_unit_test(readings_of_any_width_share_one_time_line),
+        cmocka_unit_test(sizes_each_aspect_as_a_copy_lays_it_out),
         cmocka_unit_test(finds_the_size_of_the_right_entry_point),
         cmocka_unit_test(stays_inside_a_damaged_module),
     };

@@ -35,6 +35,7 @@ struct collection {
     const char *matcher;
     const char **patterns;
     size_t pattern_count;
+    char *texts;
 };
 
 // The plan, which never changes; NULL unless it is for this collector.
@@ -50,6 +51,9 @@ struct dispatch {
 
 // Call once for every kernel launch, before it.
 struct dispatch dispatch_begin(const struct collection *collection, const char *kernel);
+// Its two halves, for a back end that learns a kernel's name and its launch at different times.
+bool dispatch_name_is_chosen(const struct collection *collection, const char *kernel);
+struct dispatch dispatch_count(const struct collection *collection, bool matches);
 // For a launch that was refused: it then uses up neither a number nor any of --launch-count.
 void dispatch_cancel(const struct dispatch *dispatch);
 

@@ -41,7 +41,7 @@ static bool any_pattern_matches(const struct collection *collection, const char 
 }
 
 // Demangling takes far longer than a launch, so recent verdicts are kept by the name's id.
-static bool name_is_chosen(const struct collection *collection, const char *kernel)
+bool dispatch_name_is_chosen(const struct collection *collection, const char *kernel)
 {
     static _Atomic uint64_t verdicts[VERDICTS];
     if (!collection->pattern_count)
@@ -56,8 +56,12 @@ static bool name_is_chosen(const struct collection *collection, const char *kern
 
 struct dispatch dispatch_begin(const struct collection *collection, const char *kernel)
 {
-    struct dispatch dispatch = {.number = atomic_fetch_add(&launches, 1) + 1};
-    dispatch.matches = recorder_is_on() && name_is_chosen(collection, kernel);
+    return dispatch_count(collection, recorder_is_on() && dispatch_name_is_chosen(collection, kernel));
+}
+
+struct dispatch dispatch_count(const struct collection *collection, bool matches)
+{
+    struct dispatch dispatch = {.number = atomic_fetch_add(&launches, 1) + 1, .matches = matches};
     int64_t past_skip = dispatch.matches ? atomic_fetch_add(&matching_launches, 1) - collection->skip : -1;
     dispatch.is_chosen = past_skip >= 0 && past_skip < collection->count;
     return dispatch;

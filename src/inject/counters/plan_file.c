@@ -12,7 +12,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static struct collection plan;
+static struct collection plans[2];
+static size_t plan_count;
 static bool is_loaded;
 
 static size_t count_key(struct bytes rest, const char *key)
@@ -36,7 +37,7 @@ static void read_probe_field(struct probe *probe, const struct arg *arg)
 }
 
 // `texts` has room for every text with a NUL after it, since each has a longer heading in the file.
-static void read_lists(struct bytes rest, char *texts)
+static void read_lists(struct collection *plan, struct bytes rest, char *texts)
 {
     uint32_t pass = 0;
     for (struct arg arg; args_next(&rest, &arg);) {
@@ -45,48 +46,55 @@ static void read_lists(struct bytes rest, char *texts)
         if (bytes_are(arg.key, "pass"))
             pass = (uint32_t)arg.number;
         else if (bytes_are(arg.key, "matcher"))
-            plan.matcher = text;
+            plan->matcher = text;
         else if (bytes_are(arg.key, "kernel"))
-            plan.patterns[plan.pattern_count++] = text;
+            plan->patterns[plan->pattern_count++] = text;
         else if (bytes_are(arg.key, "wanted"))
-            plan.wanted[plan.wanted_count++].name = text;
-        else if (bytes_are(arg.key, "formula") && plan.wanted_count)
-            plan.wanted[plan.wanted_count - 1].formula = text;
+            plan->wanted[plan->wanted_count++].name = text;
+        else if (bytes_are(arg.key, "formula") && plan->wanted_count)
+            plan->wanted[plan->wanted_count - 1].formula = text;
         else if (bytes_are(arg.key, "probe"))
-            plan.probes[plan.probe_count++] = (struct probe){.name = text, .pass = pass, .use = USE_PLAIN};
-        else if (plan.probe_count)
-            read_probe_field(&plan.probes[plan.probe_count - 1], &arg);
+            plan->probes[plan->probe_count++] = (struct probe){.name = text, .pass = pass, .use = USE_PLAIN};
+        else if (plan->probe_count)
+            read_probe_field(&plan->probes[plan->probe_count - 1], &arg);
     }
 }
 
-static size_t first_probe_of(const char *name)
+static size_t first_probe_of(const struct collection *plan, const char *name)
 {
     size_t probe = 0;
-    while (probe < plan.probe_count &&
-           (plan.probes[probe].use != USE_PLAIN || strcmp(plan.probes[probe].name, name) != 0))
+    while (probe < plan->probe_count &&
+           (plan->probes[probe].use != USE_PLAIN || strcmp(plan->probes[probe].name, name) != 0))
         probe++;
     return probe;
 }
 
-static bool parse(struct bytes file)
+static bool parse_plan(struct collection *plan, struct bytes file)
 {
-    static char *texts;
-    texts = calloc(file.size, 1);
-    plan = (struct collection){
+    *plan = (struct collection){
+        .texts = calloc(file.size, 1),
         .collector = (enum counter_collector)args_integer(file, "collector", COLLECTOR_PERF),
         .user_space_only = args_integer(file, "user_space_only", 0),
         .skip = args_integer(file, "skip", 0),
         .count = args_integer(file, "count", INT64_MAX),
-        .probes = calloc(count_key(file, "probe") + 1, sizeof *plan.probes),
-        .wanted = calloc(count_key(file, "wanted") + 1, sizeof *plan.wanted),
-        .patterns = (const char **)calloc(count_key(file, "kernel") + 1, sizeof *plan.patterns),
+        .probes = calloc(count_key(file, "probe") + 1, sizeof *plan->probes),
+        .wanted = calloc(count_key(file, "wanted") + 1, sizeof *plan->wanted),
+        .patterns = (const char **)calloc(count_key(file, "kernel") + 1, sizeof *plan->patterns),
     };
-    if (!texts || !plan.probes || !plan.wanted || !plan.patterns)
+    if (!plan->texts || !plan->probes || !plan->wanted || !plan->patterns)
         return false;
-    read_lists(file, texts);
-    for (size_t i = 0; i < plan.wanted_count; i++)
-        plan.wanted[i].probe = first_probe_of(plan.wanted[i].name);
+    read_lists(plan, file, plan->texts);
+    for (size_t i = 0; i < plan->wanted_count; i++)
+        plan->wanted[i].probe = first_probe_of(plan, plan->wanted[i].name);
     return true;
+}
+
+static bool parse(struct bytes file)
+{
+    struct arg other;
+    bool has_other = args_find(file, "also", &other);
+    plan_count = 1 + has_other;
+    return parse_plan(&plans[0], file) && (!has_other || parse_plan(&plans[1], other.text));
 }
 
 static void load(void)
@@ -113,7 +121,10 @@ const struct collection *collection_for(enum counter_collector collector)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     KEEP_ERRNO;
     pthread_once(&once, load);
-    return is_loaded && plan.collector == collector ? &plan : NULL;
+    for (size_t i = 0; is_loaded && i < plan_count; i++)
+        if (plans[i].collector == collector)
+            return &plans[i];
+    return NULL;
 }
 
 size_t collection_pass_end(const struct collection *collection, size_t first)

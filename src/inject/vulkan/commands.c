@@ -1,6 +1,7 @@
 #include "inject/vulkan/commands.h"
 
 #include "inject/core/capture.h"
+#include "inject/vulkan/measures.h"
 #include "inject/vulkan/objects.h"
 #include "inject/vulkan/passes.h"
 
@@ -143,12 +144,16 @@ void vulkan_commands_begun(VkCommandBuffer buffer, const VkCommandBufferBeginInf
     }
     bool simultaneous = (info->flags & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT) != 0;
     bool in_pass = commands->secondary && (info->flags & VK_COMMAND_BUFFER_USAGE_RENDER_PASS_CONTINUE_BIT);
+    bool multiview = in_pass && vulkan_inherits_multiview(commands->device, info->pInheritanceInfo);
     commands->script->simultaneous = simultaneous;
     commands->now = (struct recording_state){
         .untimed = why_untimed(commands, info->flags),
         // Inside a render pass, a query cannot be reset between two executions.
-        .may_stamp = in_pass && !simultaneous && !vulkan_inherits_multiview(commands->device, info->pInheritanceInfo),
+        .may_stamp = in_pass && !simultaneous && !multiview,
         .in_pass = in_pass,
+        .multiview = multiview,
+        .in_programs_statistics =
+            commands->secondary && info->pInheritanceInfo && info->pInheritanceInfo->pipelineStatistics,
     };
 }
 
@@ -158,6 +163,7 @@ void vulkan_commands_begun(VkCommandBuffer buffer, const VkCommandBufferBeginInf
 void vulkan_execute_commands(struct call_site *site, VkCommandBuffer buffer, uint32_t count,
                              const VkCommandBuffer *buffers)
 {
+    vulkan_draws_end(buffer);
     recorder_call_begin(site);
     struct vulkan_device *device = vulkan_device_of(buffer);
     struct commands *primary = vulkan_commands_find(device, buffer);

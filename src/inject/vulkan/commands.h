@@ -22,6 +22,8 @@ struct commands {
         bool in_work, in_pass, suspends, multiview;
         struct block *block; // where the next query comes from
         uint32_t block_used;
+        struct query *open_statistics, *open_performance;
+        bool in_programs_statistics;
         struct bound_code compute, rays;
         uint64_t graphics_shaders;  // the identity of all that are bound
         uint64_t shader_objects[8]; // of each, by the bit of its stage

@@ -3,6 +3,7 @@
 #include "inject/vulkan/blocks.h"
 #include "inject/vulkan/collector.h"
 #include "inject/vulkan/commands.h"
+#include "inject/vulkan/counters.h"
 #include "inject/vulkan/objects.h"
 #include "inject/vulkan/pass_names.h"
 #include "inject/vulkan/probes.h"
@@ -92,7 +93,15 @@ struct vulkan_device *vulkan_device_new(const struct owner *instance, VkPhysical
     const char *mode = getenv("GPULINE_VULKAN_TIMING");
     device->times_commands = !mode || strcmp(mode, "batches") != 0;
     choose_timing(device, instance, physical, request);
+    vulkan_counters_request(device, instance, physical, request);
     return device;
+}
+
+void vulkan_device_discard(struct vulkan_device *device)
+{
+    if (device)
+        vulkan_counters_end(device);
+    free(device);
 }
 
 static int64_t index_in_instance(const struct owner *instance, VkPhysicalDevice physical)
@@ -182,6 +191,7 @@ void vulkan_device_start(struct vulkan_device *device, const struct owner *insta
             family->untimed = UNTIMED_NO_HOST_RESET;
     device->watches_batches = device->watches_batches && device->below->vkWaitSemaphoresKHR;
     define_device(device, instance, physical);
+    vulkan_counters_start(device);
     device->process = recorder_process_id();
     vulkan_collector_add_device(device);
 }
@@ -200,5 +210,5 @@ void vulkan_device_end(struct vulkan_device *device)
     vulkan_objects_end(device);
     vulkan_pass_names_end(device);
     vulkan_blocks_end(device);
-    free(device);
+    vulkan_device_discard(device);
 }

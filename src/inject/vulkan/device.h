@@ -9,6 +9,7 @@
 #include "inject/vulkan/untimed.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 
 #define FAMILIES_MAX 32
 
@@ -33,6 +34,7 @@ enum object_kind {
     OBJECT_SHADER,
     OBJECT_POOL,
     OBJECT_OPERATION,
+    OBJECT_QUERY_POOL,
     OBJECT_KIND_COUNT
 };
 
@@ -54,7 +56,9 @@ typedef LIST(struct open_label) label_stack;
 // See watcher.h.
 struct watcher {
     VkSemaphore semaphore;
-    uint64_t last_value; // that a batch was given to signal
+    uint64_t last_value;              // that a batch was given to signal
+    _Atomic uint64_t submitted_value; // the last that the driver has accepted
+    sem_t wake_up;
     pthread_t thread;
     atomic_bool is_running, must_stop;
 };
@@ -69,7 +73,7 @@ struct vulkan_queue {
     // Held through each submit, since a queue may be one that several threads submit to at once.
     pthread_mutex_t lock;
     VkCommandPool pool;
-    struct probe *oldest_probe, *newest_probe, *spare_probes;
+    struct batch_probe *oldest_probe, *newest_probe, *spare_probes;
     size_t unfenced_cost;
     bool skipped; // a submission passed unseen, as while the capture is paused
     bool last_was_watched;
@@ -103,6 +107,7 @@ struct vulkan_device {
     bool times_commands; // or else only batches
     bool watches_batches;
     atomic_bool has_unknown_commands;
+    struct counting *counting; // NULL unless counters are collected
 
     // Under the objects' lock.
     struct handle_map objects[OBJECT_KIND_COUNT], command_buffers;
@@ -120,9 +125,10 @@ struct vulkan_device {
     struct vulkan_queue queues[];
 };
 
-// Adds what timing needs to the request. If the device is then not created, free() the result.
+// Adds what timing needs to the request. If the device is then not created, discard the result.
 struct vulkan_device *vulkan_device_new(const struct owner *instance, VkPhysicalDevice physical,
                                         struct device_request *request);
+void vulkan_device_discard(struct vulkan_device *device); // takes NULL
 void vulkan_device_start(struct vulkan_device *device, const struct owner *instance, VkPhysicalDevice physical);
 void vulkan_device_end(struct vulkan_device *device);
 

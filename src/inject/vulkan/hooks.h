@@ -14,6 +14,7 @@
 #include "inject/vulkan/collector.h"
 #include "inject/vulkan/commands.h"
 #include "inject/vulkan/layer.h"
+#include "inject/vulkan/measures.h"
 #include "inject/vulkan/objects.h"
 #include "inject/vulkan/passes.h"
 #include "inject/vulkan/pipelines.h"
@@ -37,8 +38,8 @@
 #define BUILDS AROUND(FLAG_COMPILES, NOTHING, NOTHING)
 #define SETS_STATE ON_HOST
 #define TAKES_TIME BEFORE(vulkan_time_passes(p1))
-#define DRAWS(count) BEFORE(vulkan_draw(p1, count))
-#define DRAWS_MESHES(count) DRAWS(count)
+#define DRAWS(count) BEFORE(vulkan_draw(p1, count, true))
+#define DRAWS_MESHES(count) BEFORE(vulkan_draw(p1, count, false))
 #define COMPUTES(title) WORK(vulkan_other_kernel(p1, title))
 #define COPIES(title) WORK(vulkan_other_copy(p1, title))
 
@@ -100,9 +101,19 @@
 #define HOOKS_vkAllocateCommandBuffers AFTER(vulkan_commands_allocated(p1, p2, p3))
 #define HOOKS_vkFreeCommandBuffers BEFORE(vulkan_commands_freed(p1, p3, p4))
 #define HOOKS_vkBeginCommandBuffer AFTER(vulkan_commands_begun(p1, p2))
+#define HOOKS_vkEndCommandBuffer BEFORE(vulkan_draws_end(p1))
 #define HOOKS_vkCmdExecuteCommands INSTEAD(vulkan_execute_commands(site, p1, p2, p3))
 #define HOOKS_vkCmdBindPipeline AFTER(vulkan_pipeline_bound(p1, p2, p3))
 #define HOOKS_vkCmdBindShadersEXT AFTER(vulkan_shaders_bound(p1, p2, p3, p4))
+
+// ---- The program's own queries
+
+#define HOOKS_vkCreateQueryPool AFTER(vulkan_query_pool_created(p1, p2, *p4))
+#define HOOKS_vkDestroyQueryPool FORGETS(OBJECT_QUERY_POOL)
+#define HOOKS_vkCmdBeginQuery BEFORE(vulkan_programs_query(p1, p2, true))
+#define HOOKS_vkCmdBeginQueryIndexedEXT HOOKS_vkCmdBeginQuery
+#define HOOKS_vkCmdEndQuery BEFORE(vulkan_programs_query(p1, p2, false))
+#define HOOKS_vkCmdEndQueryIndexedEXT HOOKS_vkCmdEndQuery
 
 // ---- Kernels
 
@@ -126,7 +137,7 @@
 #define HOOKS_vkCmdBeginRendering BEFORE(vulkan_rendering_begin(p1, p2))
 #define HOOKS_vkCmdNextSubpass BEFORE(vulkan_subpass(p1, p2))
 #define HOOKS_vkCmdNextSubpass2 BEFORE(vulkan_subpass(p1, p2->contents))
-#define ENDS_PASS AFTER(vulkan_pass_end(p1))
+#define ENDS_PASS AROUND(0, vulkan_draws_end(p1), vulkan_pass_end(p1))
 #define HOOKS_vkCmdEndRenderPass ENDS_PASS
 #define HOOKS_vkCmdEndRenderPass2 ENDS_PASS
 #define HOOKS_vkCmdEndRendering ENDS_PASS

@@ -116,7 +116,7 @@ VkResult vulkan_create_device(struct call_site *site, VkPhysicalDevice physical,
     free(request.extensions);
     vulkan_chain_copies_free(&request.copies);
     if (result != VK_SUCCESS) {
-        free(device);
+        vulkan_device_discard(device);
         vulkan_owner_release(owner);
         return result;
     }

@@ -59,7 +59,7 @@ void vulkan_objects_end(struct vulkan_device *device)
 
 static void set_name(struct vulkan_device *device, enum object_kind kind, const void *handle, const char *text)
 {
-    uint32_t name = text && *text ? recorder_name(text) : 0;
+    uint32_t name = text && *text ? vulkan_work_name(text) : 0;
     vulkan_lock_objects();
     struct object *object = handle_map_get(&device->objects[kind], handle);
     if (object)

@@ -47,7 +47,8 @@ struct object {
             uint32_t views, subpass_count;    // no views without multiview
             uint64_t with_colour, with_depth; // a bit for each subpass that has such attachments
         } pass;
-        uint32_t layers; // of a framebuffer
+        uint32_t layers;     // of a framebuffer
+        bool has_statistics; // of a query pool
         struct {
             uint32_t family;
             bool is_protected;

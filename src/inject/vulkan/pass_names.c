@@ -79,14 +79,14 @@ uint32_t vulkan_pass_name(struct vulkan_device *device, const struct pass_target
     char text[FORMATS_SIZE + 80], layers[16] = "", digits[16] = "";
     if (device->pass_names.count >= NAMES_MAX) {
         snprintf(text, sizeof text, "Render pass%s", formats);
-        return recorder_name(text);
+        return vulkan_work_name(text);
     }
     if (target->size[2] > 1)
         snprintf(layers, sizeof layers, "x%u", target->size[2]);
     if (count)
         snprintf(digits, sizeof digits, " #%08x", hash_digits(set));
     snprintf(text, sizeof text, "Render pass %ux%u%s%s%s", target->size[0], target->size[1], layers, formats, digits);
-    name = recorder_name(text);
+    name = vulkan_work_name(text);
     if (name)
         handle_map_put(&device->pass_names, key, (void *)(uintptr_t)name);
     return name;

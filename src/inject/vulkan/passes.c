@@ -2,6 +2,7 @@
 // takes a query per view and drivers differ in which they write.
 #include "inject/vulkan/passes.h"
 
+#include "inject/vulkan/measures.h"
 #include "inject/vulkan/objects.h"
 #include "inject/vulkan/pass_names.h"
 #include "inject/vulkan/structures.h"
@@ -94,6 +95,7 @@ void vulkan_pass_begin(VkCommandBuffer buffer, const VkRenderPassBeginInfo *info
         return;
     struct object pass = vulkan_object(commands->device, OBJECT_PASS, info->renderPass);
     struct object framebuffer = vulkan_object(commands->device, OBJECT_FRAMEBUFFER, info->framebuffer);
+    vulkan_measure_pass(commands, pass.pass.subpass_count == 1 && contents == VK_SUBPASS_CONTENTS_INLINE);
     add_beginning(commands, pass.name ? pass.name : framebuffer.name, pass.pass.formats, info->renderArea.extent,
                   pass.pass.views ? pass.pass.views : framebuffer.layers);
     enter(commands, pass.pass.views != 0, contents == VK_SUBPASS_CONTENTS_INLINE, false);
@@ -102,8 +104,10 @@ void vulkan_pass_begin(VkCommandBuffer buffer, const VkRenderPassBeginInfo *info
 void vulkan_subpass(VkCommandBuffer buffer, VkSubpassContents contents)
 {
     struct commands *commands = vulkan_commands_recording(buffer);
-    if (commands)
-        enter(commands, commands->now.multiview, contents == VK_SUBPASS_CONTENTS_INLINE, false);
+    if (!commands)
+        return;
+    vulkan_close_statistics(commands);
+    enter(commands, commands->now.multiview, contents == VK_SUBPASS_CONTENTS_INLINE, false);
 }
 
 static void add_attachment(struct vulkan_device *device, struct attachments *attachments,
@@ -125,6 +129,8 @@ static void add_dynamic_beginning(struct commands *commands, const VkRenderingIn
     // Where there are both, they are one view.
     add_attachment(device, &attachments, depth && depth->imageView ? depth : info->pStencilAttachment);
     const VkRenderingAttachmentInfo *first = info->colorAttachmentCount ? info->pColorAttachments : depth;
+    vulkan_measure_pass(
+        commands, !(info->flags & (VK_RENDERING_SUSPENDING_BIT | VK_RENDERING_CONTENTS_SECONDARY_COMMAND_BUFFERS_BIT)));
     add_beginning(commands, first ? vulkan_object(device, OBJECT_VIEW, first->imageView).name : 0,
                   vulkan_attachments_text(device, &attachments), info->renderArea.extent,
                   info->viewMask ? view_count(info->viewMask) : info->layerCount);
@@ -153,4 +159,5 @@ void vulkan_pass_end(VkCommandBuffer buffer)
     commands->now.may_stamp = !commands->now.suspends;
     if (!commands->now.suspends)
         vulkan_add_edge(commands, (struct step){.kind = STEP_PASS_END});
+    vulkan_close_queries(commands);
 }

@@ -3,6 +3,15 @@
 #include "inject/vulkan/collector.h"
 #include "inject/vulkan/structures.h"
 
+uint32_t vulkan_kernel_name(const struct object *code, uint32_t otherwise)
+{
+    const uint32_t names[] = {code->name, code->code.module_name, code->code.fallback_name, otherwise};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (names[i])
+            return names[i];
+    return vulkan_work_name("Dispatch");
+}
+
 static struct object describe_kernel(const struct stage *stage)
 {
     struct object object = {.code = {.module_name = stage->module_name, .shaders = vulkan_stage_identity(stage)}};

@@ -4,6 +4,9 @@
 
 #include "inject/vulkan/stages.h"
 
+// `otherwise` may be 0.
+uint32_t vulkan_kernel_name(const struct object *code, uint32_t otherwise);
+
 // ---- Hooks. Those for builds return a hash of all that was built.
 
 uint64_t vulkan_shaders_created(VkDevice handle, uint32_t count, const VkShaderCreateInfoEXT *infos,

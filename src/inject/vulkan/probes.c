@@ -15,9 +15,10 @@ enum own_query {
 // What to do with consecutive results, which go to one block.
 struct transfer {
     const struct vulkan_device *device;
-    const struct probe *probe;
+    const struct batch_probe *probe;
     VkCommandBuffer buffer; // NULL on the host
     size_t index;           // of the next result
+    size_t statistics_index;
     bool failed;
 };
 
@@ -26,7 +27,7 @@ static bool on_host(const struct vulkan_queue *queue)
     return vulkan_family(queue->device, queue->family)->reads_on_host;
 }
 
-static struct run own_queries(const struct probe *probe, enum own_query first, uint32_t count)
+static struct run own_queries(const struct batch_probe *probe, enum own_query first, uint32_t count)
 {
     return (struct run){.block = probe->blocks.items[0], .first = first, .count = count};
 }
@@ -78,9 +79,37 @@ static void each_run(struct transfer *transfer, const struct submission *submiss
     }
 }
 
+static void reset_query(struct transfer *transfer, const struct query *query)
+{
+    transfer->device->below->vkCmdResetQueryPool(transfer->buffer, query->pool, query->index, 1);
+}
+
+static void fetch_query(struct transfer *transfer, const struct query *query)
+{
+    if (query->kind == QUERY_PERFORMANCE)
+        return;
+    const struct block *to = transfer->probe->blocks.items[transfer->statistics_index / BLOCK_SLOTS];
+    transfer->device->below->vkCmdCopyQueryPoolResults(
+        transfer->buffer, query->pool, query->index, 1, to->buffer,
+        to->offset + transfer->statistics_index % BLOCK_SLOTS * SLOT_BYTES, STATISTICS_SLOTS * SLOT_BYTES,
+        VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
+    transfer->statistics_index += STATISTICS_SLOTS;
+}
+
+static void each_query(struct transfer *transfer, const struct submission *submission, size_t first, size_t end,
+                       void (*action)(struct transfer *, const struct query *))
+{
+    for (size_t i = first; i < end; i++) {
+        const struct script *script = submission->buffers[i].script;
+        for (size_t step = 0; script && script->query_count && step < script->steps.count; step++)
+            if (script->steps.items[step].kind == STEP_QUERY)
+                action(transfer, script->steps.items[step].query);
+    }
+}
+
 // ---- Recording
 
-static bool allocate_buffer(struct vulkan_queue *queue, struct probe *probe)
+static bool allocate_buffer(struct vulkan_queue *queue, struct batch_probe *probe)
 {
     const struct vulkan_device *device = queue->device;
     const VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
@@ -98,7 +127,7 @@ static bool allocate_buffer(struct vulkan_queue *queue, struct probe *probe)
            !device->adopt(device->handle, buffer) && list_push(&probe->buffers, buffer);
 }
 
-static VkCommandBuffer begin_buffer(struct vulkan_queue *queue, struct probe *probe)
+static VkCommandBuffer begin_buffer(struct vulkan_queue *queue, struct batch_probe *probe)
 {
     if (probe->buffers_used == probe->buffers.count && !allocate_buffer(queue, probe))
         return NULL;
@@ -108,7 +137,7 @@ static VkCommandBuffer begin_buffer(struct vulkan_queue *queue, struct probe *pr
     return queue->device->below->vkBeginCommandBuffer(buffer, &info) ? NULL : buffer;
 }
 
-static void stamp(const struct vulkan_device *device, const struct probe *probe, VkCommandBuffer buffer,
+static void stamp(const struct vulkan_device *device, const struct batch_probe *probe, VkCommandBuffer buffer,
                   enum own_query query)
 {
     const struct block *block = probe->blocks.items[0];
@@ -142,16 +171,20 @@ static size_t stretch_end(struct submission *submission, size_t first)
     return submission->count;
 }
 
-static bool record_for_device(struct vulkan_queue *queue, struct probe *probe, struct submission *submission)
+static bool record_for_device(struct vulkan_queue *queue, struct batch_probe *probe, struct submission *submission)
 {
     const struct functions *below = queue->device->below;
-    struct transfer transfer = {.device = queue->device, .probe = probe, .buffer = begin_buffer(queue, probe)};
+    struct transfer transfer = {.device = queue->device,
+                                .probe = probe,
+                                .buffer = begin_buffer(queue, probe),
+                                .statistics_index = vulkan_probe_first_statistic(probe)};
     if (!transfer.buffer)
         return false;
     reset_run(&transfer, own_queries(probe, QUERY_START, OWN_QUERY_COUNT));
     for (size_t first = 0, end; first < submission->count; first = end) {
         end = stretch_end(submission, first);
         each_run(&transfer, submission, first, end, reset_run);
+        each_query(&transfer, submission, first, end, reset_query);
         if (first == 0)
             stamp(queue->device, probe, transfer.buffer, QUERY_START);
         submission->buffers[first].before = transfer.buffer;
@@ -165,6 +198,7 @@ static bool record_for_device(struct vulkan_queue *queue, struct probe *probe, s
         if (first == 0)
             fetch_run(&transfer, own_queries(probe, QUERY_START, 1));
         each_run(&transfer, submission, first, end, fetch_run);
+        each_query(&transfer, submission, first, end, fetch_query);
         if (end < submission->count)
             vulkan_transfer_barrier(queue->device, transfer.buffer); // before a stash is written again
     }
@@ -179,7 +213,7 @@ static bool record_for_device(struct vulkan_queue *queue, struct probe *probe, s
     return !below->vkEndCommandBuffer(transfer.buffer);
 }
 
-static VkCommandBuffer record_stamp(struct vulkan_queue *queue, struct probe *probe, enum own_query query)
+static VkCommandBuffer record_stamp(struct vulkan_queue *queue, struct batch_probe *probe, enum own_query query)
 {
     VkCommandBuffer buffer = begin_buffer(queue, probe);
     if (!buffer)
@@ -188,7 +222,7 @@ static VkCommandBuffer record_stamp(struct vulkan_queue *queue, struct probe *pr
     return queue->device->below->vkEndCommandBuffer(buffer) ? NULL : buffer;
 }
 
-static bool record_for_host(struct vulkan_queue *queue, struct probe *probe, struct submission *submission)
+static bool record_for_host(struct vulkan_queue *queue, struct batch_probe *probe, struct submission *submission)
 {
     vulkan_collect(); // the last execution's results, before they are reset
     struct transfer transfer = {.device = queue->device, .probe = probe};
@@ -199,13 +233,17 @@ static bool record_for_host(struct vulkan_queue *queue, struct probe *probe, str
     return submission->buffers[0].before && probe->last;
 }
 
-static bool take_blocks(struct vulkan_device *device, struct probe *probe, const struct submission *submission)
+static bool take_blocks(struct vulkan_device *device, struct batch_probe *probe, const struct submission *submission)
 {
     probe->result_count = OWN_QUERY_COUNT;
-    for (size_t i = 0; i < submission->count; i++)
-        if (submission->buffers[i].script)
-            probe->result_count += (size_t)submission->buffers[i].script->slot_count;
-    while (probe->blocks.count * BLOCK_SLOTS <= probe->result_count) {
+    size_t statistics_count = 0;
+    for (size_t i = 0; i < submission->count; i++) {
+        const struct script *script = submission->buffers[i].script;
+        probe->result_count += script ? (size_t)script->slot_count : 0;
+        statistics_count += script ? script->statistics_count : 0;
+    }
+    while (probe->blocks.count * BLOCK_SLOTS <
+           vulkan_probe_first_statistic(probe) + statistics_count * STATISTICS_SLOTS) {
         struct block *block = list_reserve(&probe->blocks, 1) ? vulkan_block_take(device) : NULL;
         if (!block)
             return false;
@@ -214,7 +252,7 @@ static bool take_blocks(struct vulkan_device *device, struct probe *probe, const
     return true;
 }
 
-static void make_spare(struct vulkan_queue *queue, struct probe *probe)
+static void make_spare(struct vulkan_queue *queue, struct batch_probe *probe)
 {
     while (probe->blocks.count > 1)
         vulkan_block_release(queue->device, probe->blocks.items[--probe->blocks.count]);
@@ -226,7 +264,7 @@ static void make_spare(struct vulkan_queue *queue, struct probe *probe)
 
 void vulkan_probe_attach(struct vulkan_queue *queue, struct submission *submission)
 {
-    struct probe *probe = queue->spare_probes ? queue->spare_probes : calloc(1, sizeof *probe);
+    struct batch_probe *probe = queue->spare_probes ? queue->spare_probes : calloc(1, sizeof *probe);
     if (!probe)
         return;
     queue->spare_probes = probe->next;
@@ -244,7 +282,7 @@ void vulkan_probe_attach(struct vulkan_queue *queue, struct submission *submissi
 
 bool vulkan_probe_read(const struct vulkan_queue *queue, const struct submission *submission)
 {
-    const struct probe *probe = submission->probe;
+    const struct batch_probe *probe = submission->probe;
     if (!on_host(queue))
         return __atomic_load_n(vulkan_probe_result(probe, probe->result_count), __ATOMIC_ACQUIRE) != 0;
     struct transfer transfer = {.device = queue->device, .probe = probe, .index = probe->result_count - 1};
@@ -263,14 +301,14 @@ bool vulkan_probe_read(const struct vulkan_queue *queue, const struct submission
 static bool retire_oldest(struct vulkan_queue *queue)
 {
     const struct vulkan_device *device = queue->device;
-    struct probe *last = queue->oldest_probe;
+    struct batch_probe *last = queue->oldest_probe;
     while (last && last->collected && !last->fenced)
         last = last->next;
     if (!last || !last->collected || device->below->vkGetFenceStatus(device->handle, last->fence) ||
         device->below->vkResetFences(device->handle, 1, &last->fence))
         return false;
     last->fenced = false;
-    for (struct probe *probe = NULL; probe != last;) {
+    for (struct batch_probe *probe = NULL; probe != last;) {
         probe = queue->oldest_probe;
         queue->oldest_probe = probe->next;
         make_spare(queue, probe);
@@ -284,7 +322,7 @@ void vulkan_probes_recycle(struct vulkan_queue *queue)
         return;
     const struct vulkan_device *device = queue->device;
     const VkFenceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
-    struct probe *newest = queue->newest_probe;
+    struct batch_probe *newest = queue->newest_probe;
     if (!newest->fence && device->below->vkCreateFence(device->handle, &info, NULL, &newest->fence))
         newest->fence = VK_NULL_HANDLE;
     newest->fenced = newest->fence && !device->below->vkQueueSubmit(queue->handle, 0, NULL, newest->fence);
@@ -294,9 +332,9 @@ void vulkan_probes_recycle(struct vulkan_queue *queue)
         continue;
 }
 
-static void free_probes(const struct vulkan_device *device, struct probe *probe)
+static void free_probes(const struct vulkan_device *device, struct batch_probe *probe)
 {
-    for (struct probe *next; probe; probe = next) {
+    for (struct batch_probe *next; probe; probe = next) {
         next = probe->next;
         if (probe->fenced)
             device->below->vkWaitForFences(device->handle, 1, &probe->fence, VK_TRUE,

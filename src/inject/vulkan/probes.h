@@ -10,12 +10,13 @@
 
 #include "inject/vulkan/submission.h"
 
-struct probe {
-    struct probe *next;
+struct batch_probe {
+    struct batch_probe *next;
     LIST(VkCommandBuffer) buffers;
     size_t buffers_used;
     VkCommandBuffer last;
-    // The results: the batch's start, every script's slots in order, the batch's end. Then the flag.
+    // The results: the batch's start, every script's slots in order, the batch's end. Then the flag, and
+    // the pipeline statistics.
     LIST(struct block *) blocks;
     size_t result_count;
     VkFence fence;
@@ -33,9 +34,14 @@ void vulkan_probes_end(struct vulkan_queue *queue);
 // Whether the submission's results are in its probe. Never waits.
 bool vulkan_probe_read(const struct vulkan_queue *queue, const struct submission *submission);
 
-static inline uint64_t *vulkan_probe_result(const struct probe *probe, size_t index)
+static inline uint64_t *vulkan_probe_result(const struct batch_probe *probe, size_t index)
 {
     return &probe->blocks.items[index / BLOCK_SLOTS]->slots[index % BLOCK_SLOTS];
+}
+
+static inline size_t vulkan_probe_first_statistic(const struct batch_probe *probe)
+{
+    return (probe->result_count / STATISTICS_SLOTS + 1) * STATISTICS_SLOTS;
 }
 
 #endif

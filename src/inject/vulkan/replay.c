@@ -4,6 +4,7 @@
 
 #include "inject/vulkan/objects.h"
 #include "inject/vulkan/pass_names.h"
+#include "inject/vulkan/pipelines.h"
 #include "inject/vulkan/probes.h"
 #include "inject/vulkan/queues.h"
 #include "spool/futex.h"
@@ -26,6 +27,9 @@ struct replay {
     uint64_t draws;
     struct bound_code code; // of the last kernel
     struct object code_object;
+    size_t buffer;         // whose script is being walked
+    size_t next_statistic; // among the probe's results
+    struct measurement measurement;
     uint64_t untimed[UNTIMED_CAUSE_COUNT];
 };
 
@@ -96,6 +100,38 @@ static void begin_event(struct event *event, enum event_kind kind, uint32_t name
     event_set(event, COL_CORRELATION, correlation);
 }
 
+// ---- Counters
+
+static void add_query(struct replay *replay, const struct query *query)
+{
+    const struct batch_probe *probe = replay->submission->probe;
+    if (!probe)
+        return;
+    bool is_copied = query->kind != QUERY_PERFORMANCE;
+    size_t index = vulkan_probe_first_statistic(probe) + replay->next_statistic;
+    vulkan_measurement_add(&replay->measurement, query, is_copied ? vulkan_probe_result(probe, index) : NULL);
+    replay->next_statistic += is_copied ? STATISTICS_SLOTS : 0;
+}
+
+static void add_lack(struct replay *replay, enum query_kind kind, enum unmeasured_cause cause)
+{
+    struct measurement *measurement = &replay->measurement;
+    *(kind == QUERY_PERFORMANCE ? &measurement->lacks_performance : &measurement->lacks_statistics) = cause;
+}
+
+static void end_measurement(struct replay *replay, const struct event *work)
+{
+    if (!replay->queue->device->counting)
+        return;
+    if (replay->script_untimed)
+        replay->measurement.lacks_statistics = replay->measurement.lacks_performance = UNMEASURED_UNTIMED;
+    if (!replay->submission->silent)
+        vulkan_measurement_record(replay->queue, replay->submission, replay->buffer, &replay->measurement, work);
+    replay->measurement = (struct measurement){0};
+}
+
+// ---- Steps
+
 static void describe_kernel(struct replay *replay, const struct step *step, struct event *event)
 {
     if (step->kernel.code.handle != replay->code.handle || step->kernel.code.kind != replay->code.kind) {
@@ -103,10 +139,7 @@ static void describe_kernel(struct replay *replay, const struct step *step, stru
         replay->code_object = vulkan_object(replay->queue->device, replay->code.kind, replay->code.handle);
     }
     const struct object *object = &replay->code_object;
-    uint32_t name = object->name ? object->name : object->code.module_name;
-    name = name ? name : object->code.fallback_name;
-    if (name || !step->name)
-        event_set(event, COL_NAME, name ? name : recorder_name("Dispatch"));
+    event_set(event, COL_NAME, vulkan_kernel_name(object, step->name));
     if (object->code.module_name)
         event_set(event, COL_LABEL, object->code.module_name);
     if (step->kernel.has_grid && step->kernel.grid_counts_rays)
@@ -131,29 +164,34 @@ static void record_work(struct replay *replay, const struct step *step)
         describe_kernel(replay, step, &event);
     }
     record(replay, &event, step_time(replay, step, 0), step_time(replay, step, 1));
+    if (step->event == EVENT_KERNEL)
+        end_measurement(replay, &event);
 }
 
 static void end_pass(struct replay *replay, struct moment end)
 {
     struct vulkan_queue *queue = replay->queue;
     const struct step *pass = replay->pass;
-    if (pass && !replay->submission->silent) {
-        uint32_t name = pass->name ? pass->name
-                                   : vulkan_pass_name(queue->device, &pass->pass, queue->pass_shaders.items,
-                                                      queue->pass_shaders.count);
-        struct event event;
-        begin_event(&event, EVENT_RENDER_PASS, name, replay->submission->correlation);
-        for (int i = 0; i < 3; i++)
-            event_set(&event, COL_GRID_X + i, pass->pass.size[i]);
-        event_set(&event, COL_VALUE, (int64_t)replay->draws);
-        record(replay, &event, replay->pass_start, end);
-    }
+    if (!pass)
+        return;
+    uint32_t name = pass->name;
+    if (!name && !replay->submission->silent)
+        name = vulkan_pass_name(queue->device, &pass->pass, queue->pass_shaders.items, queue->pass_shaders.count);
+    struct event event;
+    begin_event(&event, EVENT_RENDER_PASS, name, replay->submission->correlation);
+    for (int i = 0; i < 3; i++)
+        event_set(&event, COL_GRID_X + i, pass->pass.size[i]);
+    event_set(&event, COL_VALUE, (int64_t)replay->draws);
+    record(replay, &event, replay->pass_start, end);
+    end_measurement(replay, &event);
     replay->pass = NULL;
     replay->draws = queue->pass_shaders.count = 0;
 }
 
 static void add_draws(struct replay *replay, const struct step *step)
 {
+    if (!replay->pass)
+        return;
     replay->draws += step->draws.count;
     if (step->draws.shaders && !list_push(&replay->queue->pass_shaders, step->draws.shaders))
         recorder_count_lost(1);
@@ -199,6 +237,12 @@ static void replay_step(struct replay *replay, const struct step *step)
     case STEP_PASS_END:
         end_pass(replay, step_time(replay, step, 0));
         break;
+    case STEP_QUERY:
+        add_query(replay, step->query);
+        break;
+    case STEP_UNMEASURED:
+        add_lack(replay, step->lack.kind, step->lack.cause);
+        break;
     case STEP_LABEL_BEGIN:
         begin_label(&replay->queue->command_labels,
                     (struct open_label){step->name, step_time(replay, step, 0),
@@ -224,7 +268,7 @@ static bool ran_elsewhere_meanwhile(const struct replay *replay, struct script *
 // The batch started after its call began and before we saw it end, which bounds the clock even with no calibration.
 static void read_batch_times(struct replay *replay, uint64_t now_ns)
 {
-    const struct probe *probe = replay->submission->probe;
+    const struct batch_probe *probe = replay->submission->probe;
     struct vulkan_clock *clock = &replay->queue->device->clock;
     struct device_times *times = &replay->times;
     replay->end_elapsed = vulkan_clock_unwrap(clock, read_result(replay, probe->result_count - 1), now_ns);
@@ -300,6 +344,7 @@ static void replay_batch(struct replay *replay)
         struct script *script = submission->buffers[i].script;
         if (!script)
             continue;
+        replay->buffer = i;
         replay->script_untimed = replay->batch_end.untimed;
         if (!replay->batch_end.untimed && (submission->overwrites || ran_elsewhere_meanwhile(replay, script)))
             replay->script_untimed = UNTIMED_OVERWRITTEN;

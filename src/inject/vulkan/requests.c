@@ -107,3 +107,40 @@ bool vulkan_request_timelines(struct device_request *request, const struct owner
            switch_on(request, FLAG_IN(VULKAN_1_2_FEATURES, VkPhysicalDeviceVulkan12Features, timelineSemaphore),
                      &request->timelines, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_TIMELINE_SEMAPHORE_FEATURES);
 }
+
+bool vulkan_request_statistics(struct device_request *request, const struct owner *instance, VkPhysicalDevice physical)
+{
+    VkPhysicalDeviceFeatures offered;
+    instance->below.vkGetPhysicalDeviceFeatures(physical, &offered);
+    if (!offered.pipelineStatisticsQuery)
+        return false;
+    if (vulkan_structure(request->info.pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2))
+        return set_flag(request, FLAG_IN(FEATURES_2, VkPhysicalDeviceFeatures2, features.pipelineStatisticsQuery));
+    if (request->info.pEnabledFeatures)
+        request->features = *request->info.pEnabledFeatures;
+    request->features.pipelineStatisticsQuery = VK_TRUE;
+    request->info.pEnabledFeatures = &request->features;
+    return true;
+}
+
+bool vulkan_request_performance(struct device_request *request, const struct owner *instance, VkPhysicalDevice physical)
+{
+    const struct flag flag = FLAG_IN(PERFORMANCE_QUERY_FEATURES_KHR, VkPhysicalDevicePerformanceQueryFeaturesKHR,
+                                     performanceCounterQueryPools);
+    const VkPhysicalDevicePerformanceQueryFeaturesKHR *given = vulkan_structure(request->info.pNext, flag.type);
+    if (given && given->performanceCounterQueryPools) {
+        recorder_problem(
+            "counters_refused", SEVERITY_INCOMPLETE, 1,
+            "The program uses VK_KHR_performance_query itself, so gpuline's performance counters are null. "
+            "Turn the program's off.");
+        return false;
+    }
+    if (!instance->below.vkEnumeratePhysicalDeviceQueueFamilyPerformanceQueryCountersKHR ||
+        !add_if_offered(request, instance, physical, VK_KHR_PERFORMANCE_QUERY_EXTENSION_NAME))
+        return false;
+    if (given)
+        return set_flag(request, flag);
+    request->performance = (VkPhysicalDevicePerformanceQueryFeaturesKHR){flag.type, NULL, VK_TRUE, VK_FALSE};
+    prepend(request, &request->performance);
+    return true;
+}

@@ -22,6 +22,8 @@ struct device_request {
     VkDeviceCreateInfo info;
     const char **extensions;
     struct single_feature host_reset, timelines;
+    VkPhysicalDeviceFeatures features;
+    VkPhysicalDevicePerformanceQueryFeaturesKHR performance;
     struct chain_copies copies;
 };
 
@@ -32,5 +34,9 @@ bool vulkan_request_calibration(struct device_request *request, const struct own
                                 VkPhysicalDevice physical);
 bool vulkan_request_host_reset(struct device_request *request, const struct owner *instance, VkPhysicalDevice physical);
 bool vulkan_request_timelines(struct device_request *request, const struct owner *instance, VkPhysicalDevice physical);
+bool vulkan_request_statistics(struct device_request *request, const struct owner *instance, VkPhysicalDevice physical);
+// False also if the program itself uses performance queries.
+bool vulkan_request_performance(struct device_request *request, const struct owner *instance,
+                                VkPhysicalDevice physical);
 
 #endif

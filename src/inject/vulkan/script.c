@@ -1,16 +1,19 @@
 #include "inject/vulkan/script.h"
 
-static void release_runs(struct vulkan_device *device, struct script *script)
+static void release_queries(struct vulkan_device *device, struct script *script)
 {
     for (size_t i = 0; i < script->runs.count; i++)
         vulkan_block_release(device, script->runs.items[i].block);
+    for (size_t i = 0; script->query_count && i < script->steps.count; i++)
+        if (script->steps.items[i].kind == STEP_QUERY)
+            vulkan_query_release(script->steps.items[i].query);
 }
 
 void vulkan_script_release(struct vulkan_device *device, struct script *script)
 {
     if (!script || --script->references)
         return;
-    release_runs(device, script);
+    release_queries(device, script);
     free(script->steps.items);
     free(script->runs.items);
     free(script);
@@ -19,7 +22,7 @@ void vulkan_script_release(struct vulkan_device *device, struct script *script)
 struct script *vulkan_script_renew(struct vulkan_device *device, struct script *script)
 {
     if (script && script->references == 1) {
-        release_runs(device, script);
+        release_queries(device, script);
     } else {
         vulkan_script_release(device, script);
         script = calloc(1, sizeof *script);
@@ -34,8 +37,13 @@ struct script *vulkan_script_renew(struct vulkan_device *device, struct script *
 
 void vulkan_script_add_step(struct script *script, const struct step *step)
 {
-    if (!list_push(&script->steps, *step))
+    if (!list_push(&script->steps, *step)) {
         recorder_count_lost(1);
+    } else if (step->kind == STEP_QUERY) {
+        step->query->references++;
+        script->query_count++;
+        script->statistics_count += step->query->kind != QUERY_PERFORMANCE;
+    }
 }
 
 void vulkan_script_include(struct script *script, const struct script *secondary)

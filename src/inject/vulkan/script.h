@@ -8,6 +8,7 @@
 #define INJECT_VULKAN_SCRIPT_H
 
 #include "inject/vulkan/blocks.h"
+#include "inject/vulkan/counters.h"
 
 enum step_kind {
     STEP_WORK, // from its slot to the next
@@ -16,6 +17,9 @@ enum step_kind {
     STEP_PASS_END,
     STEP_LABEL_BEGIN,
     STEP_LABEL_END,
+    // These two are about the next kernel or end of a pass.
+    STEP_QUERY,
+    STEP_UNMEASURED,
 };
 
 // A pipeline or a shader object.
@@ -49,6 +53,11 @@ struct step {
         struct {
             uint64_t shaders, count;
         } draws;
+        struct query *query; // a reference
+        struct {
+            enum query_kind kind;
+            enum unmeasured_cause cause;
+        } lack;
     };
 };
 
@@ -64,6 +73,8 @@ struct script {
     LIST(struct step) steps;
     LIST(struct run) runs;
     int32_t slot_count;
+    uint32_t query_count, statistics_count; // for counters
+    _Atomic uint64_t submit_count;
     bool simultaneous;       // it may be pending more than once
     bool shares_secondaries; // so may some of its queries, through another script
     bool resumes;            // a render pass, so nothing may come between it and the script before

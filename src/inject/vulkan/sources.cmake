@@ -15,6 +15,8 @@ file(GLOB vulkan_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.c)
 target_sources(gpuline-inject PRIVATE ${vulkan_sources})
 target_link_libraries(gpuline-inject PRIVATE vulkan-headers)
 target_link_libraries(gpuline PRIVATE vulkan-headers)
+set_source_files_properties(src/counters/vulkan_driver.c PROPERTIES COMPILE_DEFINITIONS HAVE_VULKAN)
+target_include_directories(gpuline-core SYSTEM PRIVATE ${VULKAN_INCLUDE_FOLDER})
 
 file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/registry/commands.def vulkan_version LIMIT_COUNT 1)
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" vulkan_version "${vulkan_version}")

@@ -1,5 +1,6 @@
 #include "inject/vulkan/stages.h"
 
+#include "inject/vulkan/counters.h"
 #include "inject/vulkan/structures.h"
 
 #include <stdio.h>
@@ -55,7 +56,7 @@ struct stage vulkan_stage_of_pipeline(struct vulkan_device *device, const VkPipe
         vulkan_structure(info->pNext, VK_STRUCTURE_TYPE_DEBUG_UTILS_OBJECT_NAME_INFO_EXT);
     struct stage stage = {.hash = module.module.hash,
                           .entry_point = info->pName ? info->pName : "main",
-                          .module_name = name ? recorder_name(name->pObjectName) : module.name,
+                          .module_name = name ? vulkan_work_name(name->pObjectName) : module.name,
                           .declarations = {module.owned, module.module.declaration_count},
                           .constants = info->pSpecializationInfo};
     if (code && !info->module) {
@@ -116,7 +117,7 @@ uint32_t vulkan_hashed_name(const char *stem, uint64_t hash)
     char *text = malloc(size);
     if (text)
         snprintf(text, size, "%s#%08x", stem, hash_digits(hash));
-    uint32_t name = recorder_name(text ? text : stem);
+    uint32_t name = vulkan_work_name(text ? text : stem);
     free(text);
     return name;
 }

@@ -17,14 +17,15 @@ struct submission {
     int64_t correlation;
     uint64_t entry_ticks, entry_ns;
     enum untimed_cause untimed;
-    uint64_t watched_value; // or 0 if the watcher does not time it
-    struct probe *probe;    // or NULL
-    bool silent;            // it was made while the capture was paused, or its call failed
-    bool follows_gap;       // labels may have ended unseen
-    bool overwrites;        // some of its own timestamps
+    uint64_t watched_value;    // or 0 if the watcher does not time it
+    struct batch_probe *probe; // or NULL
+    bool silent;               // it was made while the capture was paused, or its call failed
+    bool follows_gap;          // labels may have ended unseen
+    bool overwrites;           // some of its own timestamps
     size_t count;
     struct submitted {
         struct script *script;  // a reference, or NULL
+        uint64_t ordinal;       // among the script's submissions
         VkCommandBuffer before; // ours, to run before the program's; often NULL
     } buffers[];
 };

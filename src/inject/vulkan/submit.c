@@ -37,6 +37,7 @@ struct rewrite {
 struct submit_call {
     struct vulkan_queue *queue;
     bool is_on;
+    bool is_watched; // some batch of it
     int64_t correlation;
     struct submission *first, *last;
     struct rewrite *rewrites;
@@ -75,6 +76,10 @@ static bool take_scripts(struct vulkan_device *device, struct submission *submis
             continue;
         commands->script->references++;
         submission->buffers[i].script = commands->script;
+        if (commands->script->query_count) {
+            vulkan_collect(); // the last run's performance counters, before this one replaces them
+            submission->buffers[i].ordinal = ++commands->script->submit_count;
+        }
         submission->overwrites |= commands->script->overwrites;
         stamps |= commands->script->slot_count > 0;
     }
@@ -193,6 +198,7 @@ static const struct rewrite *add_batch(struct submit_call *call, struct batch ba
     struct rewrite *rewrite = submission->untimed ? NULL : new_rewrite(call, batch.count);
     queue->last_was_watched =
         rewrite && queue->device->watches_batches && batch.is_plain && watch(call, submission, rewrite);
+    call->is_watched |= queue->last_was_watched;
     if (queue->last_was_watched || (rewrite && add_probe(queue, submission, rewrite, batch, chain)))
         return rewrite;
     submission->untimed = submission->untimed ? submission->untimed : UNTIMED_NO_MEMORY;
@@ -212,9 +218,21 @@ static void begin_call(struct submit_call *call, struct call_site *site)
         vulkan_collector_add(call->queue, call->first);
 }
 
-static VkResult end_call(struct submit_call *call, VkResult result)
+// Mesa shows a fence as signalled a little before a timeline of the same submit. So that the end of a watched batch is
+// known once the program's wait returns, the program's fence follows in a submit of its own.
+static VkFence fence_for_batches(const struct submit_call *call, VkFence fence)
+{
+    return call->is_watched ? VK_NULL_HANDLE : fence;
+}
+
+static VkResult end_call(struct submit_call *call, VkResult result, VkFence fence)
 {
     KEEP_ERRNO;
+    if (call->is_watched && result >= 0) {
+        vulkan_watcher_submitted(call->queue);
+        if (fence)
+            result = call->queue->device->below->vkQueueSubmit(call->queue->handle, 0, NULL, fence);
+    }
     if (result >= 0 && call->first && call->is_on)
         recorder_call_end_with(recorder_ticks(),
                                &(struct call_result){.correlation = call->correlation, .flags = FLAG_LAUNCHES});
@@ -261,7 +279,7 @@ VkResult vulkan_submit(struct call_site *site, PFN_vkQueueSubmit below, VkQueue 
         }
     }
     begin_call(&call, site);
-    return end_call(&call, below(queue, count, batches ? batches : given, fence));
+    return end_call(&call, below(queue, count, batches ? batches : given, fence_for_batches(&call, fence)), fence);
 }
 
 VkResult vulkan_submit2(struct call_site *site, PFN_vkQueueSubmit2 below, VkQueue queue, uint32_t count,
@@ -287,5 +305,5 @@ VkResult vulkan_submit2(struct call_site *site, PFN_vkQueueSubmit2 below, VkQueu
         }
     }
     begin_call(&call, site);
-    return end_call(&call, below(queue, count, batches ? batches : given, fence));
+    return end_call(&call, below(queue, count, batches ? batches : given, fence_for_batches(&call, fence)), fence);
 }

@@ -21,17 +21,29 @@ bool vulkan_watcher_has_passed(const struct vulkan_queue *queue, uint64_t value)
     return read_progress(queue, &reached) && reached >= value;
 }
 
+// Waiting for a value that is not yet submitted is allowed, but stalls the validation layer of 1.3.239.
+static void follow_batches(struct vulkan_queue *queue)
+{
+    struct watcher *watcher = &queue->watcher;
+    for (uint64_t value; !watcher->must_stop && read_progress(queue, &value);) {
+        vulkan_collect();
+        const VkSemaphoreWaitInfo info = {
+            VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, NULL, 0, 1, &watcher->semaphore, &value};
+        if (++value > watcher->submitted_value ||
+            queue->device->below->vkWaitSemaphoresKHR(queue->device->handle, &info, WAIT_NS) < 0)
+            return;
+    }
+}
+
 static void *watch(void *argument)
 {
     struct vulkan_queue *queue = argument;
     prctl(PR_SET_NAME, "gpuline");
-    for (uint64_t awaited; read_progress(queue, &awaited) && !queue->watcher.must_stop;) {
-        vulkan_collect();
-        awaited++;
-        const VkSemaphoreWaitInfo info = {
-            VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, NULL, 0, 1, &queue->watcher.semaphore, &awaited};
-        if (queue->device->below->vkWaitSemaphoresKHR(queue->device->handle, &info, WAIT_NS) < 0)
-            break;
+    while (!queue->watcher.must_stop) {
+        sem_wait(&queue->watcher.wake_up);
+        while (sem_trywait(&queue->watcher.wake_up) == 0)
+            continue;
+        follow_batches(queue);
     }
     return NULL;
 }
@@ -45,6 +57,7 @@ static COLD bool start(struct vulkan_queue *queue)
     if (queue->device->below->vkCreateSemaphore(queue->device->handle, &info, NULL, &semaphore))
         return false;
     queue->watcher.semaphore = semaphore;
+    sem_init(&queue->watcher.wake_up, 0, 0);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -62,20 +75,19 @@ uint64_t vulkan_watcher_next(struct vulkan_queue *queue)
     return watcher->is_running ? ++watcher->last_value : 0;
 }
 
+void vulkan_watcher_submitted(struct vulkan_queue *queue)
+{
+    queue->watcher.submitted_value = queue->watcher.last_value;
+    sem_post(&queue->watcher.wake_up);
+}
+
 void vulkan_watcher_stop(struct vulkan_queue *queue)
 {
     struct watcher *watcher = &queue->watcher;
     watcher->must_stop = true;
     if (!atomic_exchange(&watcher->is_running, false))
         return;
-    // The host may signal only once no batch is left to.
-    if (pthread_mutex_trylock(&queue->lock) == 0) {
-        const VkSemaphoreSignalInfo info = {VK_STRUCTURE_TYPE_SEMAPHORE_SIGNAL_INFO, NULL, watcher->semaphore,
-                                            watcher->last_value + 1};
-        if (vulkan_watcher_has_passed(queue, watcher->last_value))
-            queue->device->below->vkSignalSemaphoreKHR(queue->device->handle, &info);
-        pthread_mutex_unlock(&queue->lock);
-    }
+    sem_post(&watcher->wake_up);
     pthread_join(watcher->thread, NULL);
 }
 

@@ -16,6 +16,7 @@ extern INTERNAL atomic_bool vulkan_has_watchers;
 
 // The value for the queue's next batch to signal, or 0 if it cannot be watched. It needs the queue's lock.
 uint64_t vulkan_watcher_next(struct vulkan_queue *queue);
+void vulkan_watcher_submitted(struct vulkan_queue *queue); // once the driver has accepted such batches
 bool vulkan_watcher_has_passed(const struct vulkan_queue *queue, uint64_t value); // never waits
 // Waits for the thread to end. Call it with no lock held.
 void vulkan_watcher_stop(struct vulkan_queue *queue);

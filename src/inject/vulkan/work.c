@@ -1,5 +1,6 @@
 #include "inject/vulkan/work.h"
 
+#include "inject/vulkan/measures.h"
 #include "inject/vulkan/objects.h"
 #include "inject/vulkan/rays.h"
 
@@ -107,9 +108,10 @@ void vulkan_shaders_bound(VkCommandBuffer buffer, uint32_t count, const VkShader
 
 // ---- Work
 
-static void add_draws(struct commands *commands, uint32_t count)
+static void add_draws(struct commands *commands, uint32_t count, bool has_vertices)
 {
     struct script *script = commands->script;
+    vulkan_measure_draw(commands, has_vertices);
     struct step *last = script->steps.count ? &script->steps.items[script->steps.count - 1] : NULL;
     commands->now.just_stamped = false;
     if (last && last->kind == STEP_DRAWS && last->draws.shaders == commands->now.graphics_shaders)
@@ -119,20 +121,22 @@ static void add_draws(struct commands *commands, uint32_t count)
                                &(struct step){.kind = STEP_DRAWS, .draws = {commands->now.graphics_shaders, count}});
 }
 
-void vulkan_draw(VkCommandBuffer buffer, uint32_t count)
+void vulkan_draw(VkCommandBuffer buffer, uint32_t count, bool has_vertices)
 {
     struct commands *commands = vulkan_commands_recording(buffer);
     if (commands)
-        add_draws(commands, count);
+        add_draws(commands, count, has_vertices);
 }
 
 void vulkan_work_begin(struct commands *commands, struct step step)
 {
     struct script *script = commands->script;
     if (commands->now.in_pass) { // such as generated commands, whose time is the pass's
-        add_draws(commands, 1);
+        add_draws(commands, 1, false);
         return;
     }
+    if (step.event == EVENT_KERNEL)
+        vulkan_measure_kernel(commands, &step);
     if (!list_reserve(&script->steps, 1)) {
         recorder_count_lost(1);
         return;
@@ -149,10 +153,12 @@ void vulkan_work_begin(struct commands *commands, struct step step)
 void vulkan_work_end(VkCommandBuffer buffer)
 {
     struct commands *commands = vulkan_commands_recording(buffer);
-    if (!commands || !commands->now.in_work)
+    if (!commands || commands->now.in_pass)
         return;
+    if (commands->now.in_work)
+        commands->script->steps.items[commands->script->steps.count - 1].untimed = stamp(commands);
     commands->now.in_work = false;
-    commands->script->steps.items[commands->script->steps.count - 1].untimed = stamp(commands);
+    vulkan_close_queries(commands);
 }
 
 static void begin_kernel(struct commands *commands, struct step step, const uint32_t grid[3])
@@ -176,7 +182,7 @@ void vulkan_trace_rays(VkCommandBuffer buffer, const uint32_t grid[3])
     struct commands *commands = vulkan_commands_recording(buffer);
     if (commands)
         begin_kernel(commands,
-                     (struct step){.name = recorder_name(RAYS_NAME),
+                     (struct step){.name = vulkan_work_name(RAYS_NAME),
                                    .kernel = {.code = commands->now.rays, .grid_counts_rays = true}},
                      grid);
 }
@@ -185,5 +191,5 @@ void vulkan_other_kernel(VkCommandBuffer buffer, const char *name)
 {
     struct commands *commands = vulkan_commands_recording(buffer);
     if (commands)
-        begin_kernel(commands, (struct step){.name = recorder_name(name)}, NULL);
+        begin_kernel(commands, (struct step){.name = vulkan_work_name(name)}, NULL);
 }

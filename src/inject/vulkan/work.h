@@ -18,7 +18,7 @@ void vulkan_shaders_bound(VkCommandBuffer buffer, uint32_t count, const VkShader
                           void *const *shaders);
 void vulkan_label(VkCommandBuffer buffer, const VkDebugUtilsLabelEXT *label); // NULL ends one
 void vulkan_time_passes(VkCommandBuffer buffer); // in a command that gets no event of its own
-void vulkan_draw(VkCommandBuffer buffer, uint32_t count);
+void vulkan_draw(VkCommandBuffer buffer, uint32_t count, bool has_vertices);
 
 // vulkan_work_end() follows each of these. `grid` is NULL for an indirect command.
 void vulkan_dispatch(VkCommandBuffer buffer, const uint32_t grid[3]);

@@ -27,10 +27,13 @@ ENTRY_POINTS = {
     "libgpuline-inject.so": {
         CUDA_ENTRY,
         "InitializeInjectionNvtx2",
+        "clDeinitLayer",
         "clGetLayerInfo",
         "clInitLayer",
+        "clInitLayerWithProperties",
         "gpuline_get_hooks",
         "gpuline_opencl_fallback",
+        "gpuline_opencl_layer_started",
         "gpuline_rocm_configure",
         "gpuline_vulkan_list_extensions",
         "vkNegotiateLoaderLayerInterfaceVersion",
@@ -191,6 +194,14 @@ def test_it_records_nvtx(tree):
 
 
 @every_way
+def test_doctor_has_its_trials(tree):
+    trials = {path.name for path in tree.glob("lib/gpuline/trials/*") if os.access(path, os.X_OK)}
+    assert trials == {path.name for path in BUILD.glob("lib/gpuline/trials/*")}
+    text = run(tree / "bin" / "gpuline", "doctor", "--timeout=150s").stdout
+    assert {"OpenCL", "Markers"} <= set(re.findall(r"^(\w+) +ready$", text, re.MULTILINE)), text
+
+
+@every_way
 def test_injected_libraries_need_only_libc_and_export_only_entry_points(tree):
     libraries = {path.name: path for path in tree.glob("lib/gpuline/*.so*")}
     assert "libgpuline-inject.so" in libraries and set(libraries) <= set(ENTRY_POINTS)
@@ -220,7 +231,7 @@ def test_every_package_has_the_cuda_back_end(tree):
 def test_a_release_needs_only_glibc_2_28(tree):
     if not SYSROOT.exists():
         pytest.skip("glibc 2.28 takes micromamba on x86-64")
-    for path in binaries(tree):
+    for path in [*binaries(tree), *tree.glob("lib/gpuline/trials/*")]:
         versions = re.findall(r"Name: GLIBC_2\.(\d+)", run("readelf", "-V", path).stdout)
         assert max(map(int, versions)) <= 28, path
         found = re.findall(r"(\S+) => (.*) \(", run("ldd", path).stdout)

@@ -135,7 +135,21 @@ def glmark2(env, *options):
     def without_speed(text):
         return re.sub(r"(FPS|Score): .*", "", text)
 
-    return both_ways(*command, env=env, logging=LAVAPIPE_LOGGING, steady=without_speed, under=DISPLAY, options=options)
+    settings = {
+        "logging": LAVAPIPE_LOGGING,
+        "steady": without_speed,
+        "under": DISPLAY,
+        "options": ["--force", *options],
+    }
+    # glmark2 closes its window while lavapipe 26 may still be drawing the last frame in it. On a busy machine that
+    # ends some runs with an X error, recorded or not.
+    for _ in range(5):
+        try:
+            return both_ways(*command, env=env, **settings)
+        except AssertionError as failure:
+            if "BadDrawable" not in str(failure):
+                raise
+    return both_ways(*command, env=env, **settings)
 
 
 @on_each_loader

@@ -94,6 +94,21 @@ def test_a_call_from_a_librarys_constructor_is_recorded_or_its_loss_is_said(tmp_
     assert platform_queries() == expected
 
 
+OPENS_PLUGIN = """
+#include <CL/cl.h>
+#include <dlfcn.h>
+int main(void) { cl_uint count; return clGetPlatformIDs(0, NULL, &count) || !dlopen("./early.so", RTLD_NOW); }
+"""
+
+
+@pytest.mark.system_program
+@pytest.mark.parametrize("loader, expected", [(LOADER, (2, True)), (OLD_LOADER, (1, False))], ids=["layer", "old"])
+def test_a_plugin_that_registers_itself_is_recorded_or_its_loss_is_said(loader, expected):
+    build(EARLY, loader, "-shared", "-fPIC", "-o", "early.so")
+    build(OPENS_PLUGIN, loader, "-ldl")
+    assert platform_queries() == expected
+
+
 @pytest.mark.system_program
 @pytest.mark.parametrize("loader", [LOADER, OLD_LOADER], ids=["layer", "old"])
 def test_a_program_that_is_not_position_independent(loader):

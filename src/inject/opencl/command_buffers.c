@@ -22,16 +22,8 @@ static struct handle_map buffers;
 static void add_buffer(const void *handle, cl_command_queue queue)
 {
     static _Atomic int64_t last_number;
-    KEEP_ERRNO;
-    struct command_buffer *kept = malloc(sizeof *kept);
-    if (!kept)
-        return;
-    *kept = (struct command_buffer){++last_number, 1, queue};
-    state_lock();
-    free(handle_map_take(&buffers, handle));
-    if (!handle_map_put(&buffers, handle, kept))
-        free(kept);
-    state_unlock();
+    struct command_buffer buffer = {++last_number, 1, queue};
+    state_remember(&buffers, handle, &buffer, sizeof buffer);
 }
 
 static struct command_buffer find_buffer(const void *handle)

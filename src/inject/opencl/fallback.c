@@ -18,6 +18,8 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #define LIBRARIES_MAX 32
 
@@ -38,6 +40,8 @@ static struct library libraries[LIBRARIES_MAX];
 static atomic_size_t library_count;
 // Some call bypasses the closures. That is no loss while a layer sees it.
 static atomic_bool missed_an_import;
+static _Atomic uint64_t seen_generation;
+static _Atomic pid_t rebinding_process;
 
 static _Thread_local struct {
     bool is_looking;      // so the lookups are our own
@@ -61,8 +65,9 @@ static void report_missed_imports(void)
     static atomic_flag reported = ATOMIC_FLAG_INIT;
     for (size_t i = 0; missed_an_import && i < library_count; i++)
         if (libraries[i].verdict == REBIND && !atomic_flag_test_and_set(&reported))
-            report_unseen((void *)libraries[i].exports.named.clGetPlatformIDs,
-                          "some of the calls to it could not be redirected");
+            report_unseen(
+                (void *)libraries[i].exports.named.clGetPlatformIDs,
+                "some calls to it could not be redirected, such as those from a library's constructor or a plugin");
 }
 
 // ---- Finding libraries
@@ -164,11 +169,10 @@ static void *choose_import(const char *name, const void *bound)
     return chosen == (bound ? bound : real) ? NULL : chosen;
 }
 
-static bool rebind_object(const struct loaded_object *object, void *context)
+static bool rebind_object(const struct loaded_object *object, void *chooser)
 {
-    (void)context;
     thread.rebinding = object;
-    if (!loaded_object_rebind(object, choose_import))
+    if (!loaded_object_rebind(object, (import_chooser *)chooser))
         missed_an_import = true;
     thread.rebinding = NULL;
     return true;
@@ -176,7 +180,7 @@ static bool rebind_object(const struct loaded_object *object, void *context)
 
 static void rebind_all(void)
 {
-    visit_objects(rebind_object, NULL);
+    visit_objects(rebind_object, (void *)choose_import);
     report_missed_imports();
 }
 
@@ -186,6 +190,23 @@ static bool new_imports_need_binding(void)
         if (libraries[i].verdict == REBIND || (libraries[i].verdict == UNDECIDED && !libraries[i].is_driver))
             return true;
     return false;
+}
+
+static void *notice_import(const char *name, const void *bound)
+{
+    if (choose_import(name, bound))
+        missed_an_import = true;
+    return NULL;
+}
+
+// A plugin that registers itself is never looked into, so nothing told us to bind it. A forked child may have
+// inherited the lock on the list of libraries from a thread that it does not have.
+static void notice_unbound_objects(void)
+{
+    if (getpid() != rebinding_process || loaded_objects_generation() == seen_generation)
+        return;
+    visit_objects(rebind_object, (void *)notice_import);
+    report_missed_imports();
 }
 
 // ---- A library's first call
@@ -231,6 +252,10 @@ static bool decide(struct library *library, struct platform_query *query)
         if (!has_layer && verdict == LEAVE_ALONE)
             route_report_second_library((void *)get_platforms);
         rebind_all();
+        if (verdict == REBIND) {
+            rebinding_process = getpid();
+            atexit(notice_unbound_objects);
+        }
     }
     return query->is_programs && library->verdict == LEAVE_ALONE;
 }
@@ -265,7 +290,6 @@ static word enter_library(const struct closure *call, ANY_PARAMETERS)
 
 static void look_at_new_objects(void)
 {
-    static _Atomic uint64_t seen_generation;
     uint64_t generation = loaded_objects_generation();
     if (generation == seen_generation)
         return;

@@ -45,19 +45,6 @@ static int64_t read_bytes(cl_kernel kernel, cl_device_id device, cl_kernel_work_
                                                                                              : (int64_t)bytes;
 }
 
-static void remember(cl_kernel handle, struct kernel kernel)
-{
-    struct kernel *kept = malloc(sizeof *kept);
-    if (!kept)
-        return;
-    *kept = kernel;
-    state_lock();
-    free(handle_map_take(&kernels, handle));
-    if (!handle_map_put(&kernels, handle, kept))
-        free(kept);
-    state_unlock();
-}
-
 static struct kernel find_kernel(cl_kernel handle, cl_device_id device)
 {
     state_lock();
@@ -68,7 +55,7 @@ static struct kernel find_kernel(cl_kernel handle, cl_device_id device)
         return kernel;
     kernel = (struct kernel){kernel.name ? kernel.name : read_name(handle), device,
                              read_bytes(handle, device, CL_KERNEL_PRIVATE_MEM_SIZE), VALUE_NULL};
-    remember(handle, kernel);
+    state_remember(&kernels, handle, &kernel, sizeof kernel);
     return kernel;
 }
 

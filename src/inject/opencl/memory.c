@@ -172,15 +172,7 @@ void memory_add_object(cl_context context, cl_mem object, enum memory_kind kind)
                                     .device_track = context_track(context, NULL),
                                     .references = 1};
     record_allocation(&allocation, 0);
-    struct allocation *kept = malloc(sizeof *kept);
-    if (!kept)
-        return;
-    *kept = allocation;
-    state_lock();
-    free(handle_map_take(&objects, object));
-    if (!handle_map_put(&objects, object, kept))
-        free(kept);
-    state_unlock();
+    state_remember(&objects, object, &allocation, sizeof allocation);
 }
 
 enum memory_kind memory_buffer_kind(cl_mem_flags flags)

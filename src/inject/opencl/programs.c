@@ -3,8 +3,6 @@
 #include "inject/opencl/extensions.h"
 #include "inject/opencl/state.h"
 
-#include <stdlib.h>
-
 #define DEVICES_MAX 64
 
 struct program {
@@ -27,16 +25,7 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 
 static void remember(cl_program handle, struct program program)
 {
-    KEEP_ERRNO;
-    state_lock();
-    struct program *kept = handle_map_get(&programs, handle);
-    if (!kept && (kept = malloc(sizeof *kept)) && !handle_map_put(&programs, handle, kept)) {
-        free(kept);
-        kept = NULL;
-    }
-    if (kept)
-        *kept = program;
-    state_unlock();
+    state_remember(&programs, handle, &program, sizeof program);
 }
 
 // A program that we did not see made is like no other.

@@ -9,6 +9,8 @@
 
 void state_lock(void);
 void state_unlock(void);
+// Takes the lock, and puts a heap copy of the value in place of any that the handle has. Out of memory, it has none.
+void state_remember(struct handle_map *map, const void *handle, const void *value, size_t size);
 // Keeps a forked child from inheriting the lock in its held state. Call before first taking it.
 void state_guard_forks(void);
 

@@ -83,15 +83,11 @@ static void decide(struct descendants *descendants, struct listed_process *proce
     if (parent)
         decide(descendants, parent);
     process->is_being_decided = false;
-    if (process->pid == inspector->own_pid)
-        process->standing = STRANGER;
-    else if (facts.parent == inspector->own_pid || (parent && parent->standing == DESCENDANT) ||
-             (descendants->is_detached && inspector_knows_address(inspector, process->pid)))
-        process->standing = DESCENDANT;
-    else if (process->standing == DOUBTFUL || (!descendants->is_detached && parent && parent->standing == STRANGER))
-        process->standing = STRANGER;
-    else
-        process->standing = DOUBTFUL;
+    bool is_ours = facts.parent == inspector->own_pid || (parent && parent->standing == DESCENDANT) ||
+                   (descendants->is_detached && inspector_knows_address(inspector, process->pid));
+    bool is_sure =
+        process->standing == DOUBTFUL || (!descendants->is_detached && parent && parent->standing == STRANGER);
+    process->standing = is_ours && process->pid != inspector->own_pid ? DESCENDANT : is_sure ? STRANGER : DOUBTFUL;
 }
 
 static struct headcount look(struct descendants *descendants, bool counts_attached)

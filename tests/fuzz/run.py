@@ -68,6 +68,7 @@ def write_seeds(build: Path, folder: Path) -> None:
     # A range around a call, in the record types of src/spool/layout.h.
     lane = struct.pack("<6Q", 100 << 8 | 4, 1, 200 << 8 | 17, 2, 300 << 8 | 3, 400 << 8 | 1)
     (folder / "spool" / "seed-range").write_bytes(bytes(16) + 2 * lane)
+    (folder / "notice" / "seed-vulkan").write_text("1f,2a,0,3,c,0,app,libvulkan.so.1,XDG_CONFIG_DIRS")
 
 
 def fuzz(target: str, seconds: int, folder: Path) -> bool:

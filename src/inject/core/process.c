@@ -11,6 +11,7 @@
 struct control *recorder_control;
 struct process_state *recorder_process;
 struct recording_address recorder_address;
+uint32_t recorder_first_user;
 bool recorder_uses_cpu_counter;
 
 enum {
@@ -101,6 +102,7 @@ static void attach_once(void)
         give_up(errno);
         return;
     }
+    recorder_first_user = geteuid();
     recorder_uses_cpu_counter = control->ticks_are_cpu_counter;
     recorder_process = process_map_wiped(sizeof *recorder_process);
     if (recorder_process && intern_init() && gate_init() && writer_init() &&

@@ -65,6 +65,7 @@ struct process_state {
 
 extern struct process_state *recorder_process;
 extern struct recording_address recorder_address;
+extern uint32_t recorder_first_user;
 
 // What the cold path must put back as it found it.
 struct cold_section {

@@ -101,8 +101,9 @@ static bool note_failure(int fd)
     atomic_store(&recorder_control->spool_errno, cause);
     if (fd >= 0)
         close(fd);
-    // A count of lost records does not say whose they were.
-    if ((cause == EACCES || cause == ENOENT) && !recorder_process->has_sent_notice) {
+    // A count of lost records does not say whose they were. A process that has entered a sandbox is not named, since
+    // that may forbid the socket on pain of death.
+    if (cause == EACCES && geteuid() != recorder_first_user && !recorder_process->has_sent_notice) {
         recorder_process->has_sent_notice = true;
         process_report_no_spool(cause);
     }

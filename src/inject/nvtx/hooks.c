@@ -120,7 +120,7 @@ static __attribute__((noinline)) int push_interned(const char *text)
     if (!may_have_ids || !push_operator(text, size)) {
         uint32_t name = recorder_string(text, size);
         recorder_range_begin(SCOPE_VENDOR, name, 0);
-        if (name)
+        if (text && name)
             quick_remember_name(text, size, name);
     }
     return depths.in_default++;

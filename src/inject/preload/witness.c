@@ -73,8 +73,13 @@ static void review(void)
         return;
     int saved_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    for (uint32_t wanted = 1; wanted; wanted = atomic_fetch_sub(&reviews_wanted, wanted) - wanted)
+    for (uint32_t wanted = 1; wanted; wanted = atomic_fetch_sub(&reviews_wanted, wanted) - wanted) {
+        // Never contended. It shows a program's ThreadSanitizer, which cannot see our atomics, that turns are ordered.
+        static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+        pthread_mutex_lock(&turn);
         update_notices();
+        pthread_mutex_unlock(&turn);
+    }
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
 }

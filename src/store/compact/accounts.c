@@ -44,7 +44,8 @@ static void define_drops(const struct control *control, int64_t count, struct bu
     const char *format = "The spool had no room (%s), so records were dropped. Free some space, raise the limit, or "
                          "give --spool-dir another folder.";
     if (error == EACCES || error == ENOENT)
-        format = "A process could no longer reach the spool (%s), so records were dropped.";
+        format = "A process could no longer reach the spool (%s), so records were dropped. It changed its user or "
+                 "entered a sandbox, or the folder was removed.";
     else if (error == EMFILE || error == ENOMEM)
         format = "A process was at its limit of descriptors or of address space (%s), so records were dropped. Raise "
                  "the limits that ulimit -n and ulimit -v show.";

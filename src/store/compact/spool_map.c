@@ -114,7 +114,7 @@ bool spool_find(struct compactor *compactor, struct spooled_process *process)
 static struct chunk *chunk_if_sound(uint8_t *memory, uint32_t page, size_t bytes)
 {
     struct chunk *chunk = (struct chunk *)memory;
-    return chunk->page == page && sizeof *chunk + bytes <= chunk->size ? chunk : NULL;
+    return chunk && chunk->page == page && sizeof *chunk + bytes <= chunk->size ? chunk : NULL;
 }
 
 struct chunk *spool_pooled_chunk(struct compactor *compactor, struct spooled_process *process, uint64_t page,

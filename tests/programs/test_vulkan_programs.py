@@ -155,13 +155,15 @@ def glmark2(env, *options):
 @on_each_loader
 def test_glmark2_on_zink(loader):
     _, alone = glmark2({**loader(), **stacks.zink()})
-    result = whole_report("passes", "api", "frames", "breakdown", "advice")
+    result = whole_report("passes", "api", "frames", "errors", "breakdown", "advice")
     if loader is stacks.vulkan:
         logged = lavapipe_commands(alone)
         assert (logged["BEGIN_RENDERING"], logged["DRAW_MULTI_EXT"]) == (61, 60)
     assert total(result["passes"]) == 61
     assert total(result["passes"], "draws") == 60
-    assert calls(result["api"])["vkQueuePresentKHR"] == len(result["frames"]) == 20
+    assert calls(result["api"])["vkQueuePresentKHR"] == 20
+    # The last present may find the window closed, and is then no frame.
+    assert len(result["frames"]) == 20 - calls(result["errors"]).get("vkQueuePresentKHR", 0) >= 19
     # The shadow map is not the window.
     assert len(result["passes"]) > 1
     (device,) = result["breakdown"]

@@ -2,6 +2,7 @@
 what it leaves of llama.cpp's speed on lavapipe 26, once `./dev programs` has installed those.
 """
 
+import importlib
 import json
 import sys
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from bench_recorder import REPEATS, check_count
 from measure import ROOT, Row, Settings, count_events, program, record, run
 
 sys.path.append(str(ROOT / "tests"))
-import stacks
+stacks = importlib.import_module("stacks")  # which, like the tests, has no types
 
 CALLS = 3_000_000
 DISPATCHES = 20_000
@@ -45,7 +46,7 @@ def llama_rows(folder: Path) -> Iterator[Row]:
     (driver,) = stacks.VULKAN.folder.glob("share/vulkan/icd.d/lvp*.json")
     settings = [f"LD_LIBRARY_PATH={stacks.VULKAN.folder}/lib", f"VK_DRIVER_FILES={driver}", "GGML_VK_VISIBLE_DEVICES=0"]
     command = ["env", *settings, stacks.LLAMA.folder / "bin/llama-bench", "-m", model]
-    command += "-ngl 99 -p 0 -n 20 -r 10 -o jsonl".split()
+    command += ["-ngl", "99", "-p", "0", "-n", "20", "-r", "10", "-o", "jsonl"]
     quiet = ["sh", "-c", 'exec "$@" 2>/dev/null', "sh", *command]
     run(*quiet)  # fills lavapipe's shader cache
     plain: list[float] = []

@@ -73,7 +73,7 @@ static void finds_the_size_of_the_right_entry_point(void **state)
         OP(16, 6),  1,       17, 4,         5,  6,         OP(331, 6), 2,         38,  11,        12, 12, OP(71, 4),
         11,         1,       9,  OP(50, 4), 10, 11,        7,          OP(43, 4), 10,  12,        3,
     };
-    struct spirv declarations = spirv_compute_declarations((struct spirv){words, COUNT_OF(words)});
+    struct spirv declarations = spirv_kernel_declarations((struct spirv){words, COUNT_OF(words)});
     uint32_t size[3];
     assert_true(spirv_local_size(declarations, "a", NULL, size));
     assert_memory_equal(size, ((uint32_t[]){4, 5, 6}), sizeof size);
@@ -85,6 +85,18 @@ static void finds_the_size_of_the_right_entry_point(void **state)
     assert_false(spirv_local_size(declarations, "c", NULL, size));
 }
 
+static void finds_a_ray_generators_name_in_its_source(void **state)
+{
+    (void)state;
+    uint32_t words[] = {0x07230203, 0x10600,  0, 20,  0,        OP(15, 4), 5313,          7,
+                        'm',        OP(5, 3), 6, 'x', OP(5, 3), 7,         'r' | 'g' << 8};
+    struct spirv declarations = spirv_kernel_declarations((struct spirv){words, COUNT_OF(words)});
+    assert_string_equal(spirv_ray_generator_name(declarations, "m"), "rg");
+    assert_string_equal(spirv_ray_generator_name(declarations, "other"), "other");
+    words[COUNT_OF(words) - 1] = UINT32_MAX; // a name with no end
+    assert_string_equal(spirv_ray_generator_name(declarations, "m"), "m");
+}
+
 static void stays_inside_a_damaged_module(void **state)
 {
     (void)state;
@@ -94,7 +106,7 @@ static void stays_inside_a_damaged_module(void **state)
         uint32_t *words = malloc(count * sizeof *words), size[3];
         memcpy(words, sized_spirv, count * sizeof *words);
         words[(size_t)rand_r(&seed) % count] ^= 1U << rand_r(&seed) % 32;
-        struct spirv declarations = spirv_compute_declarations((struct spirv){words, count});
+        struct spirv declarations = spirv_kernel_declarations((struct spirv){words, count});
         assert_true(declarations.count <= count);
         readable += spirv_local_size(declarations, "main", NULL, size);
         free(words);
@@ -115,6 +127,7 @@ int main(int count, char **words)
         cmocka_unit_test(readings_of_any_width_share_one_time_line),
         cmocka_unit_test(sizes_each_aspect_as_a_copy_lays_it_out),
         cmocka_unit_test(finds_the_size_of_the_right_entry_point),
+        cmocka_unit_test(finds_a_ray_generators_name_in_its_source),
         cmocka_unit_test(stays_inside_a_damaged_module),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -15,7 +15,7 @@ struct image_shape {
 
 struct object {
     uint32_t name; // the program's own, or 0
-    void *owned;   // a compute module's declarations, or the objects that a deferred operation is building
+    void *owned;   // a module's declarations, or the objects that a deferred operation is building
     union {
         struct {
             int64_t bytes;

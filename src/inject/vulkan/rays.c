@@ -27,7 +27,9 @@ static struct object describe_pipeline(struct vulkan_device *device, const VkRay
     if (generator) {
         struct stage stage = vulkan_stage_of_pipeline(device, generator);
         object.code.module_name = stage.module_name;
-        stem = strcmp(stage.entry_point, "main") ? stage.entry_point : stem;
+        const char *name = strcmp(stage.entry_point, "main") ? stage.entry_point
+                                                             : spirv_ray_generator_name(stage.declarations, "main");
+        stem = strcmp(name, "main") ? name : stem;
     }
     object.code.fallback_name = vulkan_hashed_name(stem, object.code.shaders);
     uint64_t build = hash_number(hash_number(object.code.shaders, info->flags), info->maxPipelineRayRecursionDepth);

@@ -5,6 +5,7 @@
 
 // As the SPIR-V specification numbers them.
 enum {
+    OP_NAME = 5,
     OP_ENTRY_POINT = 15,
     OP_EXECUTION_MODE = 16,
     OP_CONSTANT = 43,
@@ -15,6 +16,7 @@ enum {
     OP_DECORATE = 71,
     OP_EXECUTION_MODE_ID = 331,
     MODEL_COMPUTE = 5,
+    MODEL_RAY_GENERATION = 5313,
     MODE_LOCAL_SIZE = 17,
     MODE_LOCAL_SIZE_ID = 38,
     DECORATION_SPEC_ID = 1,
@@ -58,25 +60,36 @@ static const uint32_t *find_constant(struct spirv rest, uint32_t code, uint32_t 
     return NULL;
 }
 
-struct spirv spirv_compute_declarations(struct spirv module)
+struct spirv spirv_kernel_declarations(struct spirv module)
 {
     if (module.count < HEADER_WORDS || module.words[0] != MAGIC)
         return (struct spirv){NULL, 0};
     struct spirv all = {module.words + HEADER_WORDS, module.count - HEADER_WORDS}, rest = all;
-    bool computes = false;
+    bool has_kernel = false;
     for (struct instruction it; next_declaration(&rest, &it);)
-        computes |= it.code == OP_ENTRY_POINT && it.operand_count && it.operands[0] == MODEL_COMPUTE;
-    return (struct spirv){all.words, computes ? all.count - rest.count : 0};
+        has_kernel |= it.code == OP_ENTRY_POINT && it.operand_count &&
+                      (it.operands[0] == MODEL_COMPUTE || it.operands[0] == MODEL_RAY_GENERATION);
+    return (struct spirv){all.words, has_kernel ? all.count - rest.count : 0};
 }
 
-static uint32_t entry_point_id(struct spirv rest, const char *name)
+static uint32_t entry_point_id(struct spirv rest, uint32_t model, const char *name)
 {
     size_t size = strlen(name) + 1;
     for (struct instruction it; next_declaration(&rest, &it);)
-        if (it.code == OP_ENTRY_POINT && it.operand_count * 4 >= 8 + size && it.operands[0] == MODEL_COMPUTE &&
+        if (it.code == OP_ENTRY_POINT && it.operand_count * 4 >= 8 + size && it.operands[0] == model &&
             memcmp(it.operands + 2, name, size) == 0)
             return it.operands[1];
     return 0;
+}
+
+const char *spirv_ray_generator_name(struct spirv declarations, const char *entry_point)
+{
+    uint32_t id = entry_point_id(declarations, MODEL_RAY_GENERATION, entry_point);
+    for (struct instruction it; id && next_declaration(&declarations, &it);)
+        if (it.code == OP_NAME && it.operand_count > 1 && it.operands[0] == id && *(const char *)(it.operands + 1) &&
+            memchr(it.operands + 1, 0, (it.operand_count - 1) * sizeof *it.operands))
+            return (const char *)(it.operands + 1);
+    return entry_point;
 }
 
 static bool read_constant(struct spirv declarations, uint32_t id, const VkSpecializationInfo *given, uint32_t *value)
@@ -107,7 +120,7 @@ bool spirv_local_size(struct spirv declarations, const char *entry_point, const 
         ids = find_constant(declarations, OP_SPEC_CONSTANT_COMPOSITE, decorated[0], 3);
         ids = ids ? ids : find_constant(declarations, OP_CONSTANT_COMPOSITE, decorated[0], 3);
     } else {
-        uint32_t entry = entry_point_id(declarations, entry_point);
+        uint32_t entry = entry_point_id(declarations, MODEL_COMPUTE, entry_point);
         const uint32_t *mode = find_pair(declarations, OP_EXECUTION_MODE, 5, 0, entry, MODE_LOCAL_SIZE);
         if (mode) {
             memcpy(size, mode + 2, 3 * sizeof *size);

@@ -9,8 +9,10 @@ struct spirv {
     size_t count;
 };
 
-// What precedes the functions. Empty unless the module has a compute entry point.
-struct spirv spirv_compute_declarations(struct spirv module);
+// What precedes the functions. Empty unless the module has a compute or ray generation entry point.
+struct spirv spirv_kernel_declarations(struct spirv module);
+// What its source called it, if the module says. Slang, for one, exports every entry point as "main".
+const char *spirv_ray_generator_name(struct spirv declarations, const char *entry_point);
 // False where the size is missing, or is computed from other constants.
 bool spirv_local_size(struct spirv declarations, const char *entry_point, const VkSpecializationInfo *specialization,
                       uint32_t size[3]);

@@ -7,7 +7,7 @@
 
 static struct spirv declarations_of(const void *code, size_t size)
 {
-    return spirv_compute_declarations((struct spirv){code, size / sizeof(uint32_t)});
+    return spirv_kernel_declarations((struct spirv){code, size / sizeof(uint32_t)});
 }
 
 uint64_t vulkan_module_created(VkDevice handle, const VkShaderModuleCreateInfo *info, VkShaderModule module)

@@ -9,7 +9,7 @@ struct stage {
     uint64_t hash; // of its code and specialisation constants
     const char *entry_point;
     uint32_t module_name;      // the program's own, or 0
-    struct spirv declarations; // of a compute shader
+    struct spirv declarations; // of a compute or ray generation shader
     const VkSpecializationInfo *constants;
 };
 

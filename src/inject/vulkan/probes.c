@@ -242,8 +242,8 @@ static bool take_blocks(struct vulkan_device *device, struct batch_probe *probe,
         probe->result_count += script ? (size_t)script->slot_count : 0;
         statistics_count += script ? script->statistics_count : 0;
     }
-    while (probe->blocks.count * BLOCK_SLOTS <
-           vulkan_probe_first_statistic(probe) + statistics_count * STATISTICS_SLOTS) {
+    size_t slot_count = vulkan_probe_first_statistic(probe) + statistics_count * STATISTICS_SLOTS;
+    while (!probe->blocks.count || probe->blocks.count * BLOCK_SLOTS < slot_count) {
         struct block *block = list_reserve(&probe->blocks, 1) ? vulkan_block_take(device) : NULL;
         if (!block)
             return false;

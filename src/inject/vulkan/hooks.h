@@ -53,7 +53,7 @@
 #define HOOKS_vkQueueSubmit INSTEAD(vulkan_submit(site, below, p1, p2, p3, p4))
 #define HOOKS_vkQueueSubmit2 INSTEAD(vulkan_submit2(site, below, p1, p2, p3, p4))
 #define HOOKS_vkQueuePresentKHR AFTER(recorder_frame())
-#define HOOKS_vkGetFenceStatus AFTER(vulkan_collect())
+#define HOOKS_vkGetFenceStatus AFTER(result == VK_SUCCESS ? vulkan_collect() : NOTHING) // programs spin on it
 #define HOOKS_vkGetEventStatus AFTER(vulkan_collect())
 #define HOOKS_vkGetSemaphoreCounterValue AFTER(vulkan_collect())
 #define HOOKS_vkGetQueryPoolResults INSTEAD(get_query_results(site, below, p1, p2, p3, p4, p5, p6, p7, p8))

@@ -1,6 +1,7 @@
 #include "counters/catalog.h"
 
-const struct counter_vendor *const counter_vendors[] = {&nvidia_counters, &amd_counters, &cpu_counters, &vulkan_counters};
+const struct counter_vendor *const counter_vendors[] = {&nvidia_counters, &amd_counters, &cpu_counters,
+                                                        &vulkan_counters};
 const size_t counter_vendor_count = COUNT_OF(counter_vendors);
 
 const struct counter_vendor *counter_vendor_of(const char *device, const struct counter_sources *sources)

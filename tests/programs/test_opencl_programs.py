@@ -28,7 +28,7 @@ on_each_loader = pytest.mark.parametrize("loader", LOADERS.values(), ids=LOADERS
 
 def test_sycl_with_unified_shared_memory():
     both_ways(stacks.SYCL.python, HERE / "sycl_usm.py", env=stacks.sycl(), logging=SYCL_LOGGING)
-    result, logged = whole_report("kernels", "allocations", "advice"), sycl_calls()
+    result, logged = whole_report("kernels", "transfers", "allocations", "breakdown", "advice"), sycl_calls()
     assert calls(result["kernels"]) == {"add_one": 5}
     assert logged["EnqueueKernelLaunchWithArgsExp"] == 5
     copies = query("SELECT name, bytes, count(*) FROM transfer_events GROUP BY 1, 2 ORDER BY 1")
@@ -36,10 +36,10 @@ def test_sycl_with_unified_shared_memory():
     assert logged["EnqueueUSMMemcpy"] == 10
     allocations = {row["memory"]: (row["calls"], row["bytes"]) for row in result["allocations"]}
     assert allocations == {"device": (1, 64 * MIB), "managed": (1, 64 * MIB)}
-    # The host waits for the copies, which is no work that another thread could take.
-    assert [
-        item for item in result["advice"] if (item["rule"], item["name"]) == ("host_stall", "clWaitForEvents")
-    ] == []
+    # The copies take most of its time, and are not to be charged to the host that waits for them.
+    (device,) = result["breakdown"]
+    assert device["copy_ns"] == total(result["transfers"], "total_ns")
+    assert [rule for rule in advice_by_rule(result) if rule.endswith("_copies")]
 
 
 def test_dpnp():

@@ -253,3 +253,14 @@ def test_what_leads_on_real_traces(trace, rule, cost_ms, words):
 )
 def test_what_is_not_claimed_on_real_traces(trace, rules):
     assert not rules & {item["rule"] for item in report(shared(f"corpus/kineto/{trace}"), "advice")["advice"]}
+
+
+def test_a_wait_that_returns_late_is_no_work_to_move(make_trace):
+    program = Program()
+    for _ in range(3):
+        program.launch(10_000)
+        program.call("synchronise", 15_000, "flags=waits")
+    (item,) = report(make_trace("\n".join(program.lines)), "advice")["advice"]
+    assert (item["rule"], item["name"]) == ("host_stall", "synchronise")
+    assert item["cost_ns"] == pytest.approx(10 * MS, rel=0.01)
+    assert "returned long after the device had finished (2 times). Queue the next work" in item["message"]

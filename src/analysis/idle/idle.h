@@ -101,6 +101,7 @@ struct name_holdings {
     uint32_t parent;  // the name that enclosed it for most of the idle time that it held
     bool is_operator; // a framework's, as opposed to a range that someone chose to name
     bool is_frame;    // of the Python stack
+    bool is_wait;     // a call that only blocks until the device is done
     uint64_t idle_before_ns, parent_lead_ns;
 };
 

@@ -82,6 +82,17 @@ const char *proc_variable(const struct buffer *environment, const char *name)
     return NULL;
 }
 
+int proc_newest_pid(void)
+{
+    char text[128] = "";
+    int fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    const char *last_field = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ' ') : NULL;
+    close(fd);
+    return last_field ? (int)strtol(last_field, NULL, 10) : 0;
+}
+
 int proc_own_pid(void)
 {
     char link[16] = "";

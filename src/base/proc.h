@@ -18,6 +18,8 @@ uint64_t proc_namespace(int pid, const char *file);
 const char *proc_status_field(const char *status, const char *key);
 // A variable of an "environ" file, or NULL.
 const char *proc_variable(const struct buffer *environment, const char *name);
+// The last that was given to a process or a thread, or 0.
+int proc_newest_pid(void);
 // Our pid in /proc, which may belong to an outer pid namespace. 0 where there is no /proc.
 int proc_own_pid(void);
 

@@ -13,6 +13,8 @@
 #define BRISK_PERIOD_NS (8 * NS_PER_MS)
 #define CALM_PERIOD_NS (50 * NS_PER_MS)
 #define CALM_AFTER_NS (2000 * NS_PER_MS)
+// Some containers show no newest pid.
+#define LIST_PERIOD_MAX_NS (200 * NS_PER_MS)
 // Looking takes at most one part in so many of a processor's time, after a first allowance.
 #define TIME_SHARE 100
 #define ALLOWANCE_NS (30 * NS_PER_MS)
@@ -90,11 +92,25 @@ static void decide(struct descendants *descendants, struct listed_process *proce
     process->standing = is_ours && process->pid != inspector->own_pid ? DESCENDANT : is_sure ? STRANGER : DOUBTFUL;
 }
 
-static struct headcount look(struct descendants *descendants, bool counts_attached)
+// Listing /proc is most of the cost of a look, and is needed only if some process has started. One that has only just
+// got its pid may not be listed yet, so that holds for the next look too.
+static bool may_have_news(struct descendants *descendants, uint64_t now_ns)
+{
+    int newest_pid = proc_newest_pid();
+    bool had_news = descendants->has_news;
+    descendants->has_news = newest_pid != descendants->newest_pid;
+    descendants->newest_pid = newest_pid;
+    return had_news || descendants->has_news || now_ns - descendants->listed_at_ns >= LIST_PERIOD_MAX_NS;
+}
+
+static struct headcount look(struct descendants *descendants, bool is_thorough)
 {
     struct headcount count = {0};
     uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
-    list(descendants);
+    if (may_have_news(descendants, now_ns) || is_thorough) {
+        list(descendants);
+        descendants->listed_at_ns = now_ns;
+    }
     for (size_t i = 0; i < descendants->listed.count; i++) {
         struct listed_process *process = &descendants->listed.items[i];
         struct process_facts facts;
@@ -106,7 +122,7 @@ static struct headcount look(struct descendants *descendants, bool counts_attach
         if (process->inspection.began_ns > descendants->changed_at_ns)
             descendants->changed_at_ns = process->inspection.began_ns;
         count.alive++;
-        count.attached += counts_attached && inspector_finds_recorder(&descendants->inspector, process->pid);
+        count.attached += is_thorough && inspector_finds_recorder(&descendants->inspector, process->pid);
     }
     return count;
 }

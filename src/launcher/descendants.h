@@ -12,7 +12,9 @@ struct descendants {
     struct inspector inspector;
     ARRAY(struct listed_process) listed, next; // all of /proc, by pid
     bool is_detached;                          // orphans no longer become our children
-    uint64_t changed_at_ns, due_at_ns, paid_until_ns;
+    int newest_pid;
+    bool has_news;
+    uint64_t listed_at_ns, changed_at_ns, due_at_ns, paid_until_ns;
 };
 
 void descendants_open(struct descendants *descendants, const struct recording_address *address, notice_taker *take,

@@ -14,7 +14,7 @@
 // Reading a large process's mappings holds up its page faults, so an old one is asked seldom.
 #define LOOKS_PER_AGE 8
 #define LOOK_PERIOD_MAX_NS (2000 * NS_PER_MS)
-// A loader opens its drivers some time before its layers.
+// Libraries are mapped one by one, and a loader opens its drivers some time before its layers.
 #define LOADER_PATIENCE_NS (1000 * NS_PER_MS)
 // A privileged helper that is gone sooner has not run anything on a GPU.
 #define HELPER_PATIENCE_NS (100 * NS_PER_MS)
@@ -180,6 +180,17 @@ static bool is_32_bit(int pid)
     return is_narrow;
 }
 
+// The dynamic loader then ignores the variables that bring us in.
+static bool is_in_secure_mode(struct inspector *inspector, int pid)
+{
+    Elf64_auxv_t entry;
+    struct bytes rest = proc_read(pid, "auxv", &inspector->text) ? buffer_bytes(&inspector->text) : (struct bytes){0};
+    while (bytes_read(&rest, &entry, sizeof entry))
+        if (entry.a_type == AT_SECURE)
+            return entry.a_un.a_val != 0;
+    return false;
+}
+
 static bool sees_file(int pid, const char *path)
 {
     char from_its_root[PATH_MAX + sizeof "root"];
@@ -194,10 +205,10 @@ static enum absence obstacle_of(struct inspector *inspector, int pid, const stru
     bool has_variables = has_our_variables(inspector, pid);
     if (identity->effective_user != geteuid() && identity->effective_user != 0)
         return ABSENCE_OTHER_USER;
-    if (identity->is_privileged && !proc_variable(&inspector->environment, "LD_PRELOAD"))
-        return ABSENCE_PRIVILEGED;
     if (!has_variables)
         return ABSENCE_NO_ENVIRONMENT;
+    if (is_in_secure_mode(inspector, pid))
+        return ABSENCE_PRIVILEGED;
     if (is_32_bit(pid))
         return ABSENCE_32_BIT;
     if (!sees_file(pid, proc_variable(&inspector->environment, INJECT_LIBRARY_VARIABLE)))
@@ -258,14 +269,19 @@ static void judge_mappings(struct suspect *suspect, struct mappings *mappings)
     // A process that has begun to exit, or to exec, since we read its mappings shows no environment either.
     if (!is_unchanged(suspect))
         return;
+    // It is still starting, and will speak for itself.
+    const char *preloads = proc_variable(&suspect->inspector->environment, "LD_PRELOAD");
+    if (!obstacle && preloads && strstr(preloads, PRELOAD_LIBRARY))
+        return;
     evidence->variable = variable_in;
     evidence->context = &suspect->inspector->environment;
     for (enum gpu_api api = 0; api < API_COUNT; api++) {
         struct notice notice = evidence_judge(evidence, api);
         // Whether a layer got in, and whether OpenGL runs on it, shows only in that the recorder attaches.
-        bool rests_on_layer = !obstacle && (notice.cause == ABSENCE_LAYER_REJECTED || api == API_OPENGL);
-        if (notice.cause == ABSENCE_NONE || suspect->inspection->reported >> api & 1 ||
-            (rests_on_layer && (mappings->has_control || !has_lasted(suspect))))
+        bool has_layer = mappings->has_control && (notice.cause == ABSENCE_LAYER_REJECTED || api == API_OPENGL);
+        bool may_pass = !obstacle && notice.cause != ABSENCE_VARIABLE;
+        if (notice.cause == ABSENCE_NONE || suspect->inspection->reported >> api & 1 || has_layer ||
+            (may_pass && !has_lasted(suspect)))
             continue;
         notice.cause = obstacle ? obstacle : notice.cause;
         report(suspect, notice);

@@ -56,8 +56,8 @@ static void explain_no_loader(const struct notice *notice, struct buffer *text)
 static void explain(const struct notice *notice, struct buffer *text)
 {
     static const char *const fixed[ABSENCE_COUNT] = {
-        [ABSENCE_PRIVILEGED] = "it is setuid, setgid or has file capabilities, so it takes no library from us, and we "
-                               "cannot see whether it used a GPU. Run a copy of it that has none of them.",
+        [ABSENCE_PRIVILEGED] = "it is setuid, setgid or has file capabilities, so it takes no library from us, and any "
+                               "GPU work of its own is missing. Run a copy of it that has none of them.",
         [ABSENCE_NO_ENVIRONMENT] = "it was started without gpuline's environment variables. Have its parent pass the "
                                    "environment on, or put gpuline record directly in front of it.",
         [ABSENCE_NO_RECORDER] = "it cannot see gpuline's libraries, as in a container or a sandbox. Run gpuline record "

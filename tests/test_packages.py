@@ -35,7 +35,6 @@ ENTRY_POINTS = {
         "gpuline_opencl_fallback",
         "gpuline_opencl_layer_started",
         "gpuline_rocm_configure",
-        "gpuline_vulkan_list_extensions",
         "vkNegotiateLoaderLayerInterfaceVersion",
     },
     "libgpuline-ioctl.so": {"gpuline_ioctl_hook", "ioctl"},

@@ -1,5 +1,6 @@
 """gpuline record: a process that loads a GPU driver and is not recorded makes the trace incomplete, with the cause."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -32,7 +33,6 @@ GLVND = ["libGL.so.1", "libGLX.so.0", "libGLdispatch.so.0"]
         (["libsycl.so.8", "libze_loader.so.1", "libze_intel_gpu.so.1"], ["Level Zero (libze_intel_gpu"]),
         (["libvulkan_radeon.so"], ["Vulkan (libvulkan_radeon.so)", "without the loader"]),
         (["libGLX_nvidia.so.0", "libnvidia-glcore.so.570.1"], ["Vulkan (libnvidia-glcore", "without the loader"]),
-        (["libvulkan.so.1", "libvulkan_intel.so"], ["libvulkan.so.1, did not take gpuline's layer"]),
         (["libigdrcl.so"], ["OpenCL (libigdrcl.so)", "without the loader"]),
         (["libamdhip64.so.5"], ["HIP", "rocprofiler-register"]),
         (["libamdhip64.so.7", "librocprofiler-register.so.0"], ["HIP", "no rocprofiler-sdk"]),
@@ -129,3 +129,48 @@ def test_the_variable_that_keeps_the_vulkan_layer_out_is_named(setting):
     assert not report("t.gpuline", "kernels")["kernels"]
     (message,) = messages("api_not_recorded")
     assert f"{setting.split('=')[0]} in its environment" in message
+
+
+@pytest.fixture
+def instance():
+    if not program("instance").exists() or run(program("instance"), "make", status=None).returncode:
+        pytest.skip("there is no Vulkan driver")
+    return program("instance")
+
+
+@pytest.mark.parametrize("steps", [["list"], ["fail"], ["list", "hide", "fail"], 40 * ["list"] + ["make"]])
+def test_asking_about_vulkan_is_not_using_it(instance, steps):
+    record("t.gpuline", instance, *steps)
+    assert marker_report()[2]
+
+
+@pytest.mark.parametrize("steps", [["make"], ["list", "make"], ["make", "list"]])
+def test_a_layer_that_the_loader_rejects_is_named(instance, steps):
+    """This is how Vulkan Configurator turns a layer off."""
+    folder = Path("vulkan/implicit_layer.d")
+    folder.mkdir(parents=True)
+    override = {
+        "name": "VK_LAYER_LUNARG_override",
+        "type": "GLOBAL",
+        "api_version": "1.3.239",
+        "implementation_version": "1",
+        "description": "",
+        "component_layers": [],
+        "blacklisted_layers": ["VK_LAYER_GPULINE_recorder"],
+        "disable_environment": {"NO_OVERRIDE": "1"},
+    }
+    (folder / "override.json").write_text(json.dumps({"file_format_version": "1.2.0", "layer": override}))
+    record("t.gpuline", instance, *steps, env={"XDG_DATA_HOME": Path.cwd()})
+    (message,) = messages("api_not_recorded")
+    assert "libvulkan.so.1, did not take gpuline's layer" in message
+
+
+def test_a_layer_that_the_program_turns_off_late_is_named(instance):
+    record("t.gpuline", instance, "list", "hide", "make")
+    assert "VK_LOADER_LAYERS_DISABLE" in messages("api_not_recorded")[0]
+
+
+def test_a_forked_child_is_watched_without_the_lock_that_it_may_have_inherited():
+    record("t.gpuline", program("forker"))
+    record("t.gpuline", program("forker"), libraries("libze_loader.so.1")[0], options=["--force"])
+    assert "Level Zero" in messages("api_not_recorded")[0]

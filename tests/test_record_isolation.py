@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, GPULINE, gpuline, record, report, run
+from harness import BUILD, GPULINE, gpuline, program, record, report, run
 from recordings import AS_NOBODY, SCENARIO, marker_report, messages, needs_root, order, recording, wait_for
 
 pytestmark = pytest.mark.recorder
@@ -106,10 +106,30 @@ def test_a_deleted_trace_is_reported_and_kept(mishap, kept_as):
     assert "mine" not in mishap or Path("d/t.gpuline").read_text() == "mine\n"
 
 
-def test_a_trace_that_was_written_over_is_reported():
-    result = record("t.gpuline", "sh", "-c", f"{WORK} 1000; echo oops > t.gpuline", options=["-q"])
+@pytest.mark.parametrize("mishap", ["echo oops >", "cp old"])
+def test_a_trace_that_was_written_over_is_reported(mishap):
+    record("old", SCENARIO, "work")
+    result = record("t.gpuline", "sh", "-c", f"{WORK} 1000; {mishap} t.gpuline")
     assert "t.gpuline was overwritten" in result.stderr
-    assert os.listdir() == ["t.gpuline"]
+    assert len(result.stderr.splitlines()) == 1
+    assert sorted(os.listdir()) == ["old", "t.gpuline"]
+
+
+def test_a_capture_follows_the_folder_and_spares_another_recording():
+    Path("here").mkdir()
+    with (
+        recording(SCENARIO, "obedient", trace="here/t.1.gpuline") as other,
+        recording(SCENARIO, "obedient", trace="here/t.gpuline", options=["--force", "--start-paused"]) as launcher,
+    ):
+        order(other, "work 3")
+        order(launcher, "work 1")
+        gpuline("control", launcher.pid, "start")
+        order(launcher, "work 7")
+        Path("here").rename("there")
+        gpuline("control", launcher.pid, "stop")
+        other.communicate()
+    assert marker_report("there/t.1.gpuline")[0] == {"work": 3}
+    assert marker_report("there/t.2.gpuline")[0] == {"work": 7}
 
 
 def test_a_umask_does_not_hide_a_spool():
@@ -170,6 +190,19 @@ def test_a_descendant_of_another_user_that_cannot_load_our_libraries_is_named(pu
         wait_for(lambda: Path("t.gpuline").exists() and order(launcher, "work 1") and messages("process_not_recorded"))
         launcher.communicate()
     assert "another user (uid 65534)" in messages("process_not_recorded")[0]
+
+
+@needs_root
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("sandbox", [[], ["unshare", "--net"]], ids=["at its exit", "through proc"])
+def test_a_process_that_changes_user_before_it_loads_the_recorder_is_named(public, sandbox):
+    (public / "lib").chmod(0o700)
+    with recording(*sandbox, program("opener"), "nobody", "wait", gpuline=public / "bin/gpuline") as launcher:
+        launcher.stdout.readline()
+        wait_for(lambda: not sandbox or messages("process_not_recorded"))
+        launcher.communicate()
+    (message,) = messages("process_not_recorded")
+    assert "another user (uid 65534)" in message
 
 
 @needs_root

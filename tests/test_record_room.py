@@ -168,3 +168,22 @@ def test_ranges_that_are_nested_too_deep_are_counted():
     record("t.gpuline", SCENARIO, "deep", 100_000)
     assert sum(kept_and_lost()) == 100_000
     assert "nested_too_deep" in problems(report("t.gpuline", "health"))
+
+
+@pytest.mark.system_program
+@pytest.mark.parametrize("size", ["16m", "64m", "100m"])
+def test_ranges_that_end_late_are_counted_where_there_is_no_room_to_set_them_aside(size):
+    Path("small").mkdir()
+    prefix = after_mounting(f"mount -t tmpfs -o size={size} none small")
+    run(*prefix, GPULINE, "record", "-q", "-o", "t.gpuline", "--spool-dir=small", SCENARIO, "late-ends", 300_000)
+    assert sum(kept_and_lost()) + marker_report()[1].get("unfinished_range", 0) == 300_000
+
+
+@pytest.mark.system_program
+def test_the_spools_of_many_processes_leave_the_disk_too():
+    Path("small").mkdir()
+    prefix = after_mounting("mount -t tmpfs -o size=16m none small")
+    job = f"kill -STOP $PPID; for i in $(seq 60); do {SCENARIO} work 3000; done; head -c 13M /dev/zero > small/result"
+    script = f"trap 'kill -CONT $PPID' EXIT; {job}"
+    run(*prefix, GPULINE, "record", "-q", "-o", "t.gpuline", "--spool-dir=small", "sh", "-c", script)
+    assert sum(kept_and_lost()) == 180_000

@@ -118,11 +118,14 @@ static int record_into(int fd, const char *path, struct program *program, const 
         failure = recording_run(&recording, program);
     else
         program_cancel(program);
-    if (failure || !recording_finish(&recording))
+    bool is_kept = !failure && recording_finish(&recording);
+    if (!is_kept)
         command_failure();
     else if (recording.trace.mishap.size)
         fprintf(stderr, "gpuline: %s\n", buffer_text(&recording.trace.mishap));
     path = recording.trace.path;
+    // What is at its path now is another's.
+    bool is_lost = !is_kept && recording.trace.mishap.size;
     int status = recording.wait_status;
     bool lacks_cuda = !failure && backend_is_traced(settings->capture.traced, "cuda") &&
                       !atomic_load(&recording.control->cuda_driver_seen);
@@ -135,12 +138,12 @@ static int record_into(int fd, const char *path, struct program *program, const 
     signals_restore();
     if (failure)
         unlink(path);
-    else if (!counter_runs_replay(counters, program->argv, settings, path, status))
+    else if (!is_lost && !counter_runs_replay(counters, program->argv, settings, path, status))
         command_failure();
     close(lock_fd);
     if (failure)
         return failure;
-    if (!quiet)
+    if (!quiet && !is_lost)
         print_summary(path);
     if (lacks_cuda)
         explain_absence(cuda_explain_absence, program->argv[0]);

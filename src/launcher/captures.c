@@ -20,7 +20,7 @@
 #define LEFT_OUT_NAME "(kernel left out)"
 
 void captures_open(struct captures *captures, const struct capture_plan *plan, struct control *control,
-                   struct compactor *compactor, const char *trace)
+                   struct compactor *compactor, struct trace_file *trace)
 {
     *captures = (struct captures){.plan = plan, .control = control, .compactor = compactor, .trace = trace};
     if (control->capture.rules.filters_kernels)
@@ -88,9 +88,11 @@ static void give_number(struct captures *captures, struct pending_file *file)
 {
     struct buffer path = {0};
     struct stat status;
+    trace_file_follow(captures->trace);
     while (!file->number) {
-        const char *name = output_numbered(captures->trace, ++captures->last_number, &path);
-        bool may_replace = captures->plan->force && capture_plan_numbers_files(captures->plan);
+        const char *name = output_numbered(captures->trace->path, ++captures->last_number, &path);
+        bool may_replace =
+            captures->plan->force && capture_plan_numbers_files(captures->plan) && !output_is_claimed(name);
         if (may_replace || lstat(name, &status) != 0)
             file->number = captures->last_number;
     }
@@ -121,7 +123,7 @@ static void write_file(struct captures *captures, struct pending_file *file, str
     struct destination destination;
     char absolute[PATH_MAX];
     give_number(captures, file);
-    const char *name = output_numbered(captures->trace, file->number, &path);
+    const char *name = output_numbered(captures->trace->path, file->number, &path);
     if (destination_open(&destination, name, DESTINATION_SEEKABLE, true) &&
         excerpt_write(excerpt, destination.fd, name, notes) && destination_commit(&destination)) {
         captures->written += !file->is_written;
@@ -304,9 +306,9 @@ static void describe_files(const struct captures *captures, struct buffer *text)
                   captured > 1 ? "Each is also in a file of its own:"
                   : captured   ? "Also saved as"
                                : "Saved:",
-                  output_numbered(captures->trace, captures->first_number, &path));
+                  output_numbered(captures->trace->path, captures->first_number, &path));
     if (captures->last_number > captures->first_number)
-        buffer_printf(text, " to %s", output_numbered(captures->trace, captures->last_number, &path));
+        buffer_printf(text, " to %s", output_numbered(captures->trace->path, captures->last_number, &path));
     buffer_append_text(text, ".");
     buffer_free(&path);
 }

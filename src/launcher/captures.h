@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "launcher/capture_plan.h"
+#include "launcher/trace_file.h"
 #include "store/compact/compactor.h"
 
 // A file that is still to be written.
@@ -21,7 +22,7 @@ struct captures {
     const struct capture_plan *plan;
     struct control *control;
     struct compactor *compactor;
-    const char *trace;
+    struct trace_file *trace;
     int64_t launched_ns;
 
     ARRAY(struct pending_file) files; // by capture
@@ -36,7 +37,7 @@ struct captures {
 
 // Everything given must outlast it.
 void captures_open(struct captures *captures, const struct capture_plan *plan, struct control *control,
-                   struct compactor *compactor, const char *trace);
+                   struct compactor *compactor, struct trace_file *trace);
 // The program has just started.
 void captures_note_launch(struct captures *captures);
 void captures_keep_time(struct captures *captures);

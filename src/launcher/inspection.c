@@ -167,6 +167,12 @@ static bool read_identity(struct inspector *inspector, int pid, struct identity 
     return true;
 }
 
+// Root can reach the spool, whoever records.
+static bool is_other_user(const struct identity *identity)
+{
+    return identity->effective_user != geteuid() && identity->effective_user != 0;
+}
+
 static bool is_32_bit(int pid)
 {
     char path[64];
@@ -203,7 +209,7 @@ static bool sees_file(int pid, const char *path)
 static enum absence obstacle_of(struct inspector *inspector, int pid, const struct identity *identity)
 {
     bool has_variables = has_our_variables(inspector, pid);
-    if (identity->effective_user != geteuid() && identity->effective_user != 0)
+    if (is_other_user(identity))
         return ABSENCE_OTHER_USER;
     if (!has_variables)
         return ABSENCE_NO_ENVIRONMENT;
@@ -248,11 +254,11 @@ static void judge_unseen(struct suspect *suspect)
         report(suspect, (struct notice){.api = API_COUNT, .cause = ABSENCE_PRIVILEGED});
 }
 
-static bool has_lasted(struct suspect *suspect)
+static bool has_lasted(struct suspect *suspect, uint64_t patience_ns)
 {
     if (!suspect->inspection->suspected_ns)
         suspect->inspection->suspected_ns = suspect->now_ns;
-    return suspect->now_ns - suspect->inspection->suspected_ns >= LOADER_PATIENCE_NS;
+    return suspect->now_ns - suspect->inspection->suspected_ns >= patience_ns;
 }
 
 static bool is_unchanged(struct suspect *suspect)
@@ -281,7 +287,7 @@ static void judge_mappings(struct suspect *suspect, struct mappings *mappings)
         bool has_layer = mappings->has_control && (notice.cause == ABSENCE_LAYER_REJECTED || api == API_OPENGL);
         bool may_pass = !obstacle && notice.cause != ABSENCE_VARIABLE;
         if (notice.cause == ABSENCE_NONE || suspect->inspection->reported >> api & 1 || has_layer ||
-            (may_pass && !has_lasted(suspect)))
+            (may_pass && !has_lasted(suspect, LOADER_PATIENCE_NS)))
             continue;
         notice.cause = obstacle ? obstacle : notice.cause;
         report(suspect, notice);
@@ -290,6 +296,20 @@ static void judge_mappings(struct suspect *suspect, struct mappings *mappings)
     bool is_mute = obstacle == ABSENCE_OTHER_USER && mappings->has_libc && !evidence_has(evidence, ROLE_PRELOAD);
     if (obstacle && !suspect->inspection->reported && (is_mute || evidence_has(evidence, ROLE_RECORDER)))
         report(suspect, (struct notice){.api = API_COUNT, .cause = obstacle});
+}
+
+// Once it has changed user, a process may be unable to load the recorder, or to tell us so. One that changes user only
+// to exec has done that before our patience ends.
+static void judge_witnessed(struct suspect *suspect)
+{
+    struct inspection *inspection = suspect->inspection;
+    if (!is_other_user(&suspect->identity))
+        inspection->suspected_ns = 0;
+    else if (has_lasted(suspect, HELPER_PATIENCE_NS) &&
+             inspector_finds_recorder(suspect->inspector, suspect->facts->pid))
+        inspection->is_settled = true;
+    else if (has_lasted(suspect, HELPER_PATIENCE_NS))
+        report(suspect, (struct notice){.api = API_COUNT, .cause = ABSENCE_OTHER_USER});
 }
 
 // A copy of ours that has not reached its exec yet, or another recording, which reports itself.
@@ -309,18 +329,21 @@ void inspect(struct inspector *inspector, const struct process_facts *facts, str
         return;
     uint64_t period_ns = (now_ns - inspection->began_ns) / LOOKS_PER_AGE;
     inspection->due_ns = now_ns + (period_ns < LOOK_PERIOD_MAX_NS ? period_ns : LOOK_PERIOD_MAX_NS);
-    if (is_gpuline(inspector, facts->pid))
+    struct suspect suspect = {inspector, facts, inspection, .now_ns = now_ns};
+    if (is_gpuline(inspector, facts->pid) || !read_identity(inspector, facts->pid, &suspect.identity))
         return;
+    if (inspection->has_witness) {
+        judge_witnessed(&suspect);
+        return;
+    }
     struct mappings mappings;
     bool is_seen = read_mappings(inspector, facts->pid, &mappings), is_refused = !is_seen && errno == EACCES;
+    inspection->has_witness = mappings.has_uid_file;
     // One that has the recorder and not the variables has written its title over them, and /proc can tell no more.
     inspection->is_settled =
-        mappings.has_uid_file || (mappings.has_control && !has_our_variables(inspector, facts->pid));
-    struct suspect suspect = {inspector, facts, inspection, .now_ns = now_ns};
-    if (inspection->is_settled || !read_identity(inspector, facts->pid, &suspect.identity))
-        return;
+        mappings.has_control && (inspection->has_witness || !has_our_variables(inspector, facts->pid));
     if (is_refused)
         judge_unseen(&suspect);
-    else if (is_seen)
+    else if (is_seen && !inspection->has_witness && !inspection->is_settled)
         judge_mappings(&suspect, &mappings);
 }

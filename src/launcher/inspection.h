@@ -32,7 +32,8 @@ struct inspection {
     uint64_t began_ns, due_ns;
     uint64_t suspected_ns; // since when the evidence has been of a kind that can pass; or 0
     uint32_t reported;     // a bit for each API
-    bool is_settled;
+    bool has_witness;
+    bool is_settled; // there is nothing more to learn
 };
 
 void inspector_open(struct inspector *inspector, const struct recording_address *address, notice_taker *take,

@@ -113,6 +113,16 @@ int output_claim(const char *path, bool force)
     return -1;
 }
 
+bool output_is_claimed(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool is_claimed = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    close(fd);
+    return is_claimed;
+}
+
 int output_create(const char *path, bool force)
 {
     struct stat status;

@@ -11,6 +11,7 @@ bool output_path_expand(const char *pattern, int64_t pid, struct buffer *path);
 int output_create(const char *path, bool force);
 // The same, for a recording whose own spool is beside it.
 int output_claim(const char *path, bool force);
+bool output_is_claimed(const char *path);
 // Creates the trace under the first free name made from the program's, and leaves that in `path`.
 int output_create_for(const char *program, bool numbers_files, struct buffer *path);
 

@@ -136,7 +136,8 @@ bool recording_open(struct recording *recording, int fd, const char *path, const
     if (!has_spool)
         return false;
     recording->writer = store_writer_open(fd, path, STORE_FAST);
-    if (!recording->writer || !write_origin(recording, place.is_beside_trace))
+    if (!recording->writer || !write_origin(recording, place.is_beside_trace) ||
+        !trace_file_note_start(&recording->trace))
         return false;
     if ((options->counter_plan.size && !write_counter_plan(recording, options->counter_plan)) ||
         (options->definitions.size && !store_write_definitions(recording->writer, options->definitions)))
@@ -145,8 +146,7 @@ bool recording_open(struct recording *recording, int fd, const char *path, const
         compactor_new(&recording->spool, recording->writer, &(struct compactor_hooks){process_found, recording});
     if (!recording->compactor)
         return false;
-    captures_open(&recording->captures, &options->capture, recording->control, recording->compactor,
-                  recording->trace.path);
+    captures_open(&recording->captures, &options->capture, recording->control, recording->compactor, &recording->trace);
     compactor_save(recording->compactor);
     recording->inbox = inbox_open(&recording->address);
     descendants_open(&recording->descendants, &recording->address, take_notice, recording);
@@ -242,7 +242,6 @@ static struct drained work(struct recording *recording)
     if (now_ns() - recording->saved_at_ns >= SAVE_PERIOD_NS) {
         recording->saved_at_ns = now_ns();
         compactor_save(recording->compactor);
-        trace_file_follow(&recording->trace);
         // Starts the write-back without waiting for it, so that losing the machine costs only the tail.
         sync_file_range(recording->trace.fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     }

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "launcher/output_path.h"
-#include "store/format.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,6 +10,12 @@
 #include <unistd.h>
 
 #define COPY_SIZE (64U << 20)
+
+bool trace_file_note_start(struct trace_file *trace)
+{
+    return file_read_at(trace->fd, trace->start, sizeof trace->start, 0) ||
+           fail("cannot read %s back: %s", trace->path, strerror(errno));
+}
 
 bool trace_file_follow(struct trace_file *trace)
 {
@@ -60,9 +65,8 @@ static bool restore(struct trace_file *trace)
 
 bool trace_file_keep(struct trace_file *trace)
 {
-    struct file_header header;
-    if (!file_read_at(trace->fd, &header, sizeof header, 0) ||
-        memcmp(header.magic, FILE_MAGIC, sizeof header.magic) != 0) {
+    uint8_t start[TRACE_START_SIZE];
+    if (!file_read_at(trace->fd, start, sizeof start, 0) || memcmp(start, trace->start, sizeof start) != 0) {
         buffer_printf(&trace->mishap,
                       "%s was overwritten during the recording, and is lost. Give -o a name that nothing else writes.",
                       trace->path);

@@ -98,3 +98,12 @@ int address_open(const struct recording_address *address, const char *name, int 
     close_keeping_errno(folder);
     return fd;
 }
+
+void address_unlink(const struct recording_address *address, const char *name)
+{
+    int folder = address_open_folder(address);
+    if (folder < 0)
+        return;
+    unlinkat(folder, name, 0);
+    close(folder);
+}

@@ -32,5 +32,6 @@ void address_uid_file(uint64_t uid, char name[ADDRESS_TEXT_SIZE]);
 // These give a descriptor, or -1 with errno set. A folder that is another recording's gives ENOENT.
 int address_open_folder(const struct recording_address *address);
 int address_open(const struct recording_address *address, const char *name, int flags);
+void address_unlink(const struct recording_address *address, const char *name);
 
 #endif

@@ -49,12 +49,20 @@ static bool matches(const char *name, const char *pattern)
     return *pattern == '*' ? strstr(name, pattern + 1) != NULL : strncmp(name, pattern, strlen(pattern)) == 0;
 }
 
-void evidence_add_library(struct evidence *evidence, const char *path)
+enum library_role evidence_role_of(const char *path)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     for (size_t i = 0; i < sizeof libraries / sizeof libraries[0]; i++)
-        if (!evidence_has(evidence, libraries[i].role) && matches(name, libraries[i].name))
-            notice_set_name(evidence->library[libraries[i].role], name);
+        if (matches(name, libraries[i].name))
+            return libraries[i].role;
+    return ROLE_COUNT;
+}
+
+void evidence_add_library(struct evidence *evidence, const char *path)
+{
+    enum library_role role = evidence_role_of(path);
+    if (role != ROLE_COUNT && !evidence_has(evidence, role))
+        notice_set_name(evidence->library[role], path);
 }
 
 static bool is_covered(const struct evidence *evidence, enum gpu_api api)
@@ -123,7 +131,8 @@ static struct notice judge_vulkan(const struct evidence *evidence)
     enum library_role driver = is_nvidia ? ROLE_NVIDIA_GRAPHICS : ROLE_VULKAN_DRIVER;
     if (evidence->bypasses_vulkan_loader || !evidence_has(evidence, ROLE_VULKAN_LOADER))
         return finding(evidence, ABSENCE_NO_LOADER, driver, "");
-    if (!evidence_has(evidence, driver))
+    if (evidence->vulkan_stage == VULKAN_UNKNOWN ? !evidence_has(evidence, driver)
+                                                 : evidence->vulkan_stage != VULKAN_HAS_INSTANCE)
         return (struct notice){0};
     // A loader opens every driver that it knows, so none of those would be the right name.
     const char *variable = variable_that_hides_layer(evidence);
@@ -138,7 +147,7 @@ static struct notice judge_opengl(const struct evidence *evidence)
         return (struct notice){0};
     // NVIDIA's Vulkan driver is its OpenGL driver too, so in a Vulkan program the libraries prove nothing.
     if (evidence_has(evidence, ROLE_NVIDIA_GRAPHICS))
-        return finding(evidence, is_covered(evidence, API_VULKAN) ? ABSENCE_NONE : ABSENCE_NO_BACK_END,
+        return finding(evidence, evidence->vulkan_stage >= VULKAN_HAS_DRIVERS ? ABSENCE_NONE : ABSENCE_NO_BACK_END,
                        ROLE_NVIDIA_GRAPHICS, "");
     // An X server loads a driver for its clients' sake, and no vendor's library.
     bool is_client = evidence_has(evidence, ROLE_MESA_VENDOR) || !evidence_has(evidence, ROLE_OPENGL_DISPATCH);

@@ -30,15 +30,25 @@ enum library_role {
     ROLE_COUNT
 };
 
+enum vulkan_stage {
+    VULKAN_UNKNOWN, // seen from outside
+    VULKAN_UNTOUCHED,
+    VULKAN_HAS_DRIVERS,
+    VULKAN_HAS_INSTANCE,
+};
+
 struct evidence {
     char library[ROLE_COUNT][NOTICE_NAME_SIZE]; // the first of each role; empty for none
     uint32_t covered;                           // a bit for each API that a back end has taken on
-    bool bypasses_vulkan_loader;                // something else asked a driver for its entry point
+    enum vulkan_stage vulkan_stage;
+    bool bypasses_vulkan_loader; // something else asked a driver for its entry point
     // The process's environment. NULL for a variable that is not set.
     const char *(*variable)(const char *name, const void *context);
     const void *context;
 };
 
+// ROLE_COUNT for none.
+enum library_role evidence_role_of(const char *path);
 void evidence_add_library(struct evidence *evidence, const char *path);
 
 static inline bool evidence_has(const struct evidence *evidence, enum library_role role)

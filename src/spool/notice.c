@@ -110,12 +110,9 @@ void notice_post(const struct recording_address *address, struct notice *notice)
 
 void notice_withdraw(const struct recording_address *address, const struct notice *notice)
 {
-    // A forked child does not speak for its parent.
-    int folder = notice->pid == (uint32_t)getpid() ? address_open_folder(address) : -1;
-    if (folder < 0)
-        return;
     char name[NOTICE_TEXT_SIZE];
     notice_format(notice, name);
-    unlinkat(folder, name, 0);
-    close(folder);
+    // A forked child does not speak for its parent.
+    if (notice->pid == (uint32_t)getpid())
+        address_unlink(address, name);
 }

@@ -1,9 +1,11 @@
 // opener STEP...: does to libraries what a program would. A step is a library's path, to open it; +NAME, to look that
-// up in the last one; "wait", to wait for the end of the input; or "kill", to die with no clean-up.
+// up in the last one; "wait", to wait for the end of the input; "nobody", to become that user; or "kill", to die
+// with no clean-up.
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 int main(int argc, char **argv)
 {
@@ -11,6 +13,9 @@ int main(int argc, char **argv)
     for (int i = 1; i < argc; i++) {
         if (strcmp(argv[i], "kill") == 0) {
             raise(SIGKILL);
+        } else if (strcmp(argv[i], "nobody") == 0) {
+            if (setuid(65534) != 0)
+                return 1;
         } else if (strcmp(argv[i], "wait") == 0) {
             puts("ready");
             fflush(stdout);

@@ -118,7 +118,7 @@ static const char *remedy_for_stall(const struct adviser *adviser, uint32_t name
 static void add_stall(struct adviser *adviser, const struct claim *claim)
 {
     struct buffer *message = adviser_add(adviser, "host_stall", ADVICE_REPEATED, claim);
-    if (claim->name < adviser->idle->ranges.count && adviser->idle->ranges.items[claim->name].is_wait) {
+    if (claim->name < adviser->idle->calls.count && adviser->idle->calls.items[claim->name].is_wait) {
         buffer_append_text(message, "idle because ");
         adviser_quote(adviser, message, claim->name);
         buffer_append_text(message, " returned long after the device had finished");

@@ -443,7 +443,7 @@ static bool open_span(struct thread_sweep *sweep, struct open_span span)
     for (int holding = 0; !holdings->open && holding < HOLDING_COUNT; holding++)
         holdings->ns[holding] -= sweep->clocks[holding];
     holdings->open++;
-    holdings->is_wait = span.item.kind == ITEM_CALL && (span.item.flags & (FLAG_WAITS | FLAG_LAUNCHES)) == FLAG_WAITS;
+    holdings->is_wait = (span.item.flags & (FLAG_WAITS | FLAG_LAUNCHES)) == FLAG_WAITS;
     if (span.item.kind == ITEM_RANGE) {
         holdings->is_operator = is_operator(sweep, &span.item);
         holdings->is_frame = is_frame(sweep, &span.item);

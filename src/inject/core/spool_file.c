@@ -160,9 +160,15 @@ static bool create_spool(void)
     int fd = open_page(0, O_CREAT);
     if (fd < 0 || flock(fd, LOCK_SH) != 0)
         return note_failure(fd);
-    uint64_t size = add_extent(fd, 0, SPOOL_PAGE + 3 * FIRST_CHUNK_SIZE, SHARE_NEEDED);
-    if (!size)
-        return note_failure(fd);
+    uint64_t size = add_extent(fd, 0, SPOOL_PAGE + 3 * FIRST_CHUNK_SIZE, SHARE_MOST);
+    if (!size) {
+        note_failure(fd);
+        // The launcher would look at an empty file again and again.
+        char name[SPOOL_NAME_SIZE];
+        spool_file_name(recorder_process_id(), 0, name);
+        address_unlink(&recorder_address, name);
+        return false;
+    }
     bool may_keep_lock = !is_on_overlay(fd);
     close(fd);
 
@@ -220,10 +226,10 @@ static struct chunk *new_backlog_chunk(size_t least)
     uint32_t page = BACKLOG_PAGE | atomic_load(&spool->backlog_files);
     size_t size = BACKLOG_CHUNK_SIZE;
     int fd = open_page(page, O_CREAT);
-    struct chunk *chunk = fd >= 0 && size > least ? map_new_part(fd, 0, size, SHARE_BACKLOG) : NULL;
+    struct chunk *chunk = fd >= 0 && size > least ? map_new_part(fd, 0, size, SHARE_MOST) : NULL;
     if (fd >= 0 && !chunk) {
         size = least > CHUNK_SIZE ? least : CHUNK_SIZE;
-        chunk = map_new_part(fd, 0, size, SHARE_BACKLOG);
+        chunk = map_new_part(fd, 0, size, SHARE_MOST);
     }
     if (!chunk) {
         note_failure(fd);
@@ -239,7 +245,7 @@ static struct chunk *new_backlog_chunk(size_t least)
 static struct chunk *new_ring_chunk(size_t size)
 {
     if (atomic_load(&recorder_process->spool->size) + size <= limit_of(RLIMIT_AS) / RING_ADDRESS_SHARE)
-        return new_pooled_chunk(size, SHARE_BACKLOG);
+        return new_pooled_chunk(size, SHARE_MOST);
     atomic_store(&recorder_control->spool_errno, ENOMEM);
     return NULL;
 }
@@ -248,7 +254,7 @@ static struct chunk *new_chunk(const struct writer *writer, size_t size)
 {
     size_t pooled = recorder_process->pooled_chunks, needed = 2 * recorder_process->lanes;
     if (size == CHUNK_SIZE && pooled < needed)
-        return new_pooled_chunk(size, SHARE_NEEDED);
+        return new_pooled_chunk(size, SHARE_MOST);
     if (recorder_control->capture.rules.ring_bytes && writer != &recorder_process->definitions)
         return new_ring_chunk(size);
     bool is_spare = size == CHUNK_SIZE && pooled - needed < SPARE_CHUNKS &&
@@ -300,7 +306,7 @@ static struct chunk *take_chunk(struct writer *writer, size_t words)
 {
     size_t needed = round_up(sizeof(struct chunk) + words * sizeof(uint64_t), SPOOL_PAGE);
     if (!writer->chunk)
-        return new_pooled_chunk(needed, SHARE_NEEDED);
+        return new_pooled_chunk(needed, SHARE_MOST);
     if (needed > CHUNK_SIZE)
         return new_chunk(writer, needed);
     struct chunk *chunk = pop_free_chunk();

@@ -19,9 +19,13 @@ lookup *real_dlsym(void)
 // jump. sources.cmake sets the options that make it one, and a test checks it.
 EXPORTED void *dlsym(void *restrict handle, const char *restrict name)
 {
-    if (handle != RTLD_NEXT && handle != RTLD_DEFAULT)
-        witness_lookup(handle, name, __builtin_return_address(0));
-    void *wrapper = handle == RTLD_NEXT ? NULL : opencl_probe(handle, name);
+    void *wrapper = NULL;
+    if (handle != RTLD_NEXT && handle != RTLD_DEFAULT) {
+        wrapper = vulkan_drivers_lookup(handle, name, __builtin_return_address(0));
+        witness_lookup(handle);
+    }
+    if (!wrapper && handle != RTLD_NEXT)
+        wrapper = opencl_probe(handle, name);
     if (wrapper)
         return wrapper;
     return real_dlsym()(handle, name);

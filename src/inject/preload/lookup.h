@@ -4,14 +4,21 @@
 #ifndef INJECT_PRELOAD_LOOKUP_H
 #define INJECT_PRELOAD_LOOKUP_H
 
+#include "spool/evidence.h"
+
 typedef void *lookup(void *handle, const char *name);
 
 lookup *real_dlsym(void);
 
-// opencl_probe.c. Returns what the program should get for `name`, or NULL to leave the answer to the C library.
+// opencl_probe.c and vulkan_drivers.c. Each returns what the program should get for `name`, or NULL to leave the answer
+// to the C library.
 void *opencl_probe(void *handle, const char *name);
+void *vulkan_drivers_lookup(void *handle, const char *name, const void *caller);
+void vulkan_drivers_describe(struct evidence *evidence);
 
 // witness.c. A driver is opened and then asked for its entry points, so none goes unseen.
-void witness_lookup(void *handle, const char *name, const void *caller);
+void witness_lookup(void *handle);
+// Brings the notices up to date with the evidence.
+void witness_review(void);
 
 #endif

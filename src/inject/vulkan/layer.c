@@ -234,16 +234,6 @@ static void start(void)
         recorder_covers(API_VULKAN);
 }
 
-// To list extensions the loader loads the drivers, and no layer. Without this, a program that goes no further would
-// look like one whose layer was rejected.
-ENTRY_POINT VkResult gpuline_vulkan_list_extensions(const VkEnumerateInstanceExtensionPropertiesChain *chain,
-                                                    const char *layer, uint32_t *count,
-                                                    VkExtensionProperties *extensions)
-{
-    start();
-    return chain->pfnNextLayer(chain->pNextLink, layer, count, extensions);
-}
-
 ENTRY_POINT VkResult vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *pVersionStruct)
 {
     if (pVersionStruct->loaderLayerInterfaceVersion < 2)

@@ -77,7 +77,7 @@ static bool write_run(struct compactor *compactor, struct spooled_process *proce
     size_t size = count * sizeof *process->halves.items;
     int fd = open_runs(compactor, process, O_WRONLY | O_CREAT);
     // The header goes last, so that a run is whole or absent.
-    bool written = fd >= 0 && room_allows(compactor->control, fd, size, SHARE_BACKLOG) &&
+    bool written = fd >= 0 && room_allows(compactor->control, fd, size, SHARE_MOST) &&
                    file_write_at(fd, process->halves.items, size, process->set_aside_bytes + sizeof header) &&
                    file_write_at(fd, &header, sizeof header, process->set_aside_bytes);
     if (fd >= 0)
@@ -105,6 +105,7 @@ static void set_aside(struct compactor *compactor, struct spooled_process *proce
         map_remove(&process->half_index, (int64_t)halves[i].id, 0);
         compactor->totals.lost_ends += !is_kept && !halves[i].is_end;
     }
+    process->has_dropped_halves |= !is_kept;
     process->halves.count -= older;
     memmove(halves, halves + older, process->halves.count * sizeof *halves);
     for (size_t i = 0; i < process->halves.count; i++)
@@ -168,7 +169,7 @@ static void abandon_until(struct merge *merge, uint64_t last_id)
             continue;
         struct async_half half = take_half(merge->process, i);
         if (half.is_end)
-            compactor->totals.unmatched_ends++;
+            compactor->totals.unmatched_ends += !merge->process->has_dropped_halves;
         else if (merge->was_dropping)
             compactor->totals.lost_ends++;
         else
@@ -195,7 +196,7 @@ void async_abandon_all(struct compactor *compactor, struct spooled_process *proc
 {
     bool may_have_runs = process->set_aside_bytes || !compactor->owns_spool;
     struct merge merge = {compactor, process, may_have_runs ? open_runs(compactor, process, O_RDONLY) : -1,
-                          .end_ns = end_ns, .was_dropping = was_dropping};
+                          .end_ns = end_ns, .was_dropping = was_dropping || process->has_dropped_halves};
     if (merge.fd >= 0) {
         list_runs(&merge);
         while (merge.runs.count && merge_stretch(&merge))

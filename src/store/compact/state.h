@@ -76,6 +76,7 @@ struct spooled_process {
     ARRAY(struct async_half) halves;
     struct map half_index;
     uint64_t set_aside_bytes; // of halves, in a file
+    bool has_dropped_halves;  // for want of room in that
 };
 
 // A checkpoint stores this as it is.

@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -30,7 +31,7 @@ static int create(const char *path, enum destination_kind kind, mode_t mode)
     return mkdir(path, mode) == 0 ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 }
 
-static bool create_temporary(struct destination *destination, const char *folder, size_t folder_size, mode_t mode)
+static bool create_under_free_name(struct destination *destination, const char *folder, size_t folder_size, mode_t mode)
 {
     char path[sizeof destination->temporary];
     for (unsigned attempt = 0; destination->fd < 0; attempt++) {
@@ -43,6 +44,17 @@ static bool create_temporary(struct destination *destination, const char *folder
     }
     memcpy(destination->temporary, path, strlen(path) + 1);
     return true;
+}
+
+// A signal's handler removes the file by its name, so none may come between making it and noting that.
+static bool create_temporary(struct destination *destination, const char *folder, size_t folder_size, mode_t mode)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    bool created = create_under_free_name(destination, folder, folder_size, mode);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return created;
 }
 
 // `path` is NULL for standard output.

@@ -115,10 +115,16 @@ static const char *remedy_for_stall(const struct adviser *adviser, uint32_t name
                                                         : "Add NVTX ranges to see what it is; --table gaps shows when.";
 }
 
+static bool is_wait_for_device(const struct adviser *adviser, uint32_t name)
+{
+    return name < adviser->idle->calls.count && adviser->idle->calls.items[name].is_wait &&
+           !waits_for_display(strings_text(&trace_catalog(adviser->trace)->strings, name));
+}
+
 static void add_stall(struct adviser *adviser, const struct claim *claim)
 {
     struct buffer *message = adviser_add(adviser, "host_stall", ADVICE_REPEATED, claim);
-    if (claim->name < adviser->idle->calls.count && adviser->idle->calls.items[claim->name].is_wait) {
+    if (is_wait_for_device(adviser, claim->name)) {
         buffer_append_text(message, "idle because ");
         adviser_quote(adviser, message, claim->name);
         buffer_append_text(message, " returned long after the device had finished");

@@ -276,8 +276,7 @@ static void judge_mappings(struct suspect *suspect, struct mappings *mappings)
     if (!is_unchanged(suspect))
         return;
     // It is still starting, and will speak for itself.
-    const char *preloads = proc_variable(&suspect->inspector->environment, "LD_PRELOAD");
-    if (!obstacle && preloads && strstr(preloads, PRELOAD_LIBRARY))
+    if (!obstacle && evidence_has(evidence, ROLE_PRELOAD))
         return;
     evidence->variable = variable_in;
     evidence->context = &suspect->inspector->environment;

@@ -11,6 +11,7 @@
 #include <link.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -162,7 +163,7 @@ __attribute__((constructor(101))) static void look_at_start(void)
     int saved_errno = errno;
     if (address_from_environment(&address)) {
         const char *path = getenv(INJECT_LIBRARY_VARIABLE);
-        strncat(recorder_path, path ? path : "", sizeof recorder_path - 1);
+        snprintf(recorder_path, sizeof recorder_path, "%s", path ? path : "");
         first_user = geteuid();
         starter = getpid();
         pthread_atfork(NULL, NULL, reset_after_fork);

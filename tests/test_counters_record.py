@@ -188,7 +188,9 @@ def test_refused_permission_is_explained_and_the_timeline_kept():
     ],
 )
 def test_a_mistake_stops_the_run_before_it_starts(options, status, said):
-    assert said in record(TRACE, "touch", "ran", options=options, status=status).stderr
+    # An unknown name is looked for on Vulkan too, and Mesa leaks when it is unloaded.
+    no_vulkan = {"VK_DRIVER_FILES": "/dev/null"}
+    assert said in record(TRACE, "touch", "ran", options=options, status=status, env=no_vulkan).stderr
     assert not os.listdir()
 
 

@@ -46,6 +46,8 @@ static bool try_to_retire(void)
 static void *run_helper(void *unused)
 {
     prctl(PR_SET_NAME, "gpuline");
+    atomic_fetch_add(&recorder_process->helpers_begun, 1);
+    futex_wake(&recorder_process->helpers_begun);
     for (int idle_periods = 0; idle_periods < IDLE_PERIODS_MAX || !try_to_retire();) {
         futex_wait(&recorder_process->helper_must_stop, 0, PERIOD_NS);
         if (atomic_load(&recorder_process->helper_must_stop)) {
@@ -58,16 +60,28 @@ static void *run_helper(void *unused)
     return unused;
 }
 
+__attribute__((weak, visibility("default"))) void __asan_init(void);
+
+// Under AddressSanitizer a new thread allocates, and a fork just then leaves the child with the allocator locked.
+static void await_helper_if_sanitized(uint32_t begun_before)
+{
+    if (__asan_init)
+        futex_wait(&recorder_process->helpers_begun, begun_before, STOP_WAIT_NS);
+}
+
 static void start_helper(void)
 {
+    uint32_t begun_before = atomic_load(&recorder_process->helpers_begun);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    if (pthread_create(&thread, NULL, run_helper, NULL) == 0)
+    if (pthread_create(&thread, NULL, run_helper, NULL) == 0) {
         pthread_detach(thread);
-    else
+        await_helper_if_sanitized(begun_before);
+    } else {
         atomic_store(&recorder_process->helper_running, 0);
+    }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 

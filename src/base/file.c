@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -46,6 +47,16 @@ bool file_write(int fd, const void *data, size_t size)
 }
 
 // /var/tmp comes before /tmp, which is often memory.
+bool file_is_locked(int folder_fd, const char *path)
+{
+    int fd = openat(folder_fd, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool is_locked = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    close(fd);
+    return is_locked;
+}
+
 static bool is_at(int fd, const char *path)
 {
     struct stat own, named;

@@ -12,6 +12,8 @@ bool file_read_at(int fd, void *data, size_t size, uint64_t offset);
 bool file_write_at(int fd, const void *data, size_t size, uint64_t offset);
 bool file_write(int fd, const void *data, size_t size);
 
+// Whether someone holds an exclusive flock on the file. `folder_fd` is as for openat().
+bool file_is_locked(int folder_fd, const char *path);
 // Where an open file or folder is now, given where it was. False if it has been deleted.
 bool file_locate(int fd, const char *last_path, char path[PATH_MAX]);
 

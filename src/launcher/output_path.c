@@ -1,5 +1,6 @@
 #include "launcher/output_path.h"
 
+#include "base/file.h"
 #include "spool/rank.h"
 #include "store/compact/spool_folder.h"
 #include "store/recovery.h"
@@ -115,12 +116,7 @@ int output_claim(const char *path, bool force)
 
 bool output_is_claimed(const char *path)
 {
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool is_claimed = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    close(fd);
-    return is_claimed;
+    return file_is_locked(AT_FDCWD, path);
 }
 
 int output_create(const char *path, bool force)

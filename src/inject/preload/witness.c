@@ -2,6 +2,7 @@
 //
 // A notice is posted as soon as a driver is seen, and withdrawn when a back end takes the API on. So it is right
 // however the process ends.
+#include "inject/common/hash.h"
 #include "inject/preload/lookup.h"
 #include "spool/control.h"
 
@@ -121,9 +122,7 @@ __attribute__((visibility("default"))) void gpuline_witness_covers(enum gpu_api 
 static bool is_new(const struct link_map *library)
 {
     static _Atomic uint64_t known[KNOWN_LIBRARIES];
-    uint64_t hash = library->l_addr;
-    for (const char *letter = library->l_name; *letter; letter++)
-        hash = (hash ^ (uint8_t)*letter) * UINT64_C(0x100000001b3);
+    uint64_t hash = hash_more(library->l_addr, library->l_name, strlen(library->l_name));
     return atomic_exchange(&known[(hash >> 32) % KNOWN_LIBRARIES], hash) != hash;
 }
 

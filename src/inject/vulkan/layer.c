@@ -218,27 +218,22 @@ static PFN_vkVoidFunction find_in_instance(VkInstance instance, const char *name
     return owner ? wrap(name, owner->find_in_instance(instance, name)) : NULL;
 }
 
-static void attach(void)
-{
-    recording = recorder_attach() && recorder_traces("vulkan");
-    if (recording)
-        vulkan_guard_forks();
-}
-
 static void start(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    KEEP_ERRNO;
-    pthread_once(&once, attach);
-    if (recording)
-        recorder_covers(API_VULKAN);
+    recording = recorder_attach() && recorder_traces("vulkan");
+    if (!recording)
+        return;
+    vulkan_guard_forks();
+    recorder_covers(API_VULKAN);
 }
 
 ENTRY_POINT VkResult vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *pVersionStruct)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (pVersionStruct->loaderLayerInterfaceVersion < 2)
         return VK_ERROR_INITIALIZATION_FAILED;
-    start();
+    KEEP_ERRNO;
+    pthread_once(&once, start);
     pVersionStruct->loaderLayerInterfaceVersion = 2;
     pVersionStruct->pfnGetInstanceProcAddr = find_in_instance;
     pVersionStruct->pfnGetDeviceProcAddr = find_in_device;

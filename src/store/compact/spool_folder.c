@@ -90,12 +90,7 @@ bool spool_folder_open(struct spool_folder *folder, const char *path)
 
 bool spool_folder_is_live(const struct spool_folder *folder)
 {
-    int fd = open_control(folder->fd, O_RDONLY);
-    if (fd < 0)
-        return false;
-    bool is_live = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    close(fd);
-    return is_live;
+    return file_is_locked(folder->fd, CONTROL_FILE_NAME);
 }
 
 bool spool_folder_is_intact(const struct spool_folder *folder)

@@ -33,14 +33,15 @@ include(cmake/dependencies.cmake)
 include(cmake/package-headers.cmake)
 
 # Everything that reads traces. A new file in one of these folders needs no line here.
-set(core_folders base spool model store import timeline counters analysis export)
+set(core_folders base dialect spool model store import timeline counters analysis export)
 list(TRANSFORM core_folders REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE core_patterns)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${core_patterns})
 add_library(gpuline-core STATIC ${core_sources})
 target_link_libraries(gpuline-core PUBLIC gpuline-dependencies Threads::Threads ${CMAKE_DL_LIBS} m)
 include(cmake/viewer.cmake)
 # These loops are written to be vectorised, which -O2 leaves undone.
-set_source_files_properties(src/store/column_codec.c src/store/compact/records.c src/import/json/classify.c
+set_source_files_properties(src/store/column_codec.c src/store/scan.c src/model/batch.c
+                            src/store/compact/records.c src/import/json/classify.c
                             src/import/chrome/scan_event.c PROPERTIES COMPILE_OPTIONS -O3)
 
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS src/cli/*.c src/launcher/*.c src/backends/*.c)

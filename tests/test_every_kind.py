@@ -10,9 +10,10 @@ from export_cases import export
 from harness import ROOT, gpuline, problems, record, report, strict_json
 
 # From the schema itself, so that a new kind or flag cannot be forgotten here.
-SCHEMA = (ROOT / "src/schema/event.h").read_text()
-KINDS = [kind.lower() for kind in re.findall(r"^    EVENT_(\w+),", SCHEMA, re.MULTILINE)]
-FLAGS = {flag.lower(): 1 << int(bit) for flag, bit in re.findall(r"^    FLAG_(\w+) = 1 << (\d+)", SCHEMA, re.MULTILINE)}
+SCHEMA = (ROOT / "src/schema/events.def").read_text()
+KINDS = [kind.lower() for kind in re.findall(r"^EVENT\((\w+),", SCHEMA, re.MULTILINE)]
+FLAGS = {flag.lower(): 1 << bit for bit, flag in enumerate(re.findall(r"^FLAG\((\w+),", SCHEMA, re.MULTILINE))}
+assert "kernel" in KINDS and FLAGS["failed"] == 16
 ON_STREAMS = ["kernel", "copy", "fill", "render_pass", "graph", "stream_wait", "counter", "device_range", "left_out"]
 FORMATS = ["gpuline", "chrome", "sqlite", "perfetto", "html", "paddle", "rocprof-csv", "apex", "api-xml", "rcp-csv"]
 # These say how to read a column, or what a point of an arrow or of a series cannot be.

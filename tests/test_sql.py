@@ -181,4 +181,6 @@ def test_only_what_is_used_is_loaded(make_trace):
 
     trace = make_trace("thread t 1\nstream s 1\ncall t 0 1 c repeat=1500000 every=2\nkernel s 0 7 k")
     assert query(trace, "SELECT duration_ns FROM kernel_events", preexec_fn=limit) == [(7,)]
-    assert "TMPDIR" in gpuline("query", trace, "SELECT max(end_ns) FROM events", preexec_fn=limit, status=1).stderr
+    assert query(trace, "SELECT max(end_ns) FROM events", preexec_fn=limit) == [(2999999,)]
+    joined = "SELECT count(*) FROM call_events a JOIN call_events b ON a.start_ns = b.end_ns + 1"
+    assert "TMPDIR" in gpuline("query", trace, joined, preexec_fn=limit, status=1).stderr

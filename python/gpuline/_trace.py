@@ -57,6 +57,8 @@ class Trace:
     ranks = NamedTable()
     collectives = NamedTable()
     devices = NamedTable()
+    work = NamedTable()
+    waits = NamedTable()
 
     def __init__(self, paths: list[str], options: Options) -> None:
         self.paths = paths

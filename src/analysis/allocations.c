@@ -1,5 +1,6 @@
 #include "analysis/summary.h"
 #include "analysis/tables.h"
+#include "model/event_words.h"
 
 struct allocation_row {
     enum memory_kind memory;
@@ -21,15 +22,9 @@ static const struct field fields[] = {
 
 static void fill(struct trace *trace, const void *rows, size_t index, struct cell *cell)
 {
-    static const char *const memories[] = {
-        [MEMORY_UNKNOWN] = "unknown", [MEMORY_PAGEABLE] = "pageable", [MEMORY_PINNED] = "pinned",
-        [MEMORY_DEVICE] = "device",   [MEMORY_MANAGED] = "managed",   [MEMORY_ARRAY] = "array",
-        [MEMORY_SCRATCH] = "scratch",
-    };
-    _Static_assert(COUNT_OF(memories) == MEMORY_KIND_COUNT, "each needs a word");
     const struct allocation_row *row = &((const struct allocations *)rows)->rows[index];
     (void)trace;
-    *cell++ = cell_text(bytes_of(memories[row->memory]));
+    *cell++ = cell_text(bytes_of(memory_words[row->memory]));
     *cell++ = cell_integer(row->calls);
     *cell++ = cell_integer(row->frees);
     if (row->max_bytes >= 0) {
@@ -69,7 +64,8 @@ static bool build(struct trace *trace, void *result)
     struct allocation_row *rows = allocations->rows;
     for (int memory = 0; memory < MEMORY_KIND_COUNT; memory++)
         rows[memory] = (struct allocation_row){.memory = (enum memory_kind)memory, .max_bytes = -1};
-    struct selection selection = {KIND_BIT(EVENT_ALLOCATION), COL_BIT(COL_VALUE) | COL_BIT(COL_DETAIL), 0};
+    struct selection selection = {.kinds = KIND_BIT(EVENT_ALLOCATION),
+                                  .columns = COL_BIT(COL_VALUE) | COL_BIT(COL_DETAIL)};
     if (!trace_visit(trace, &selection, FILTER_ALL, add_batch, allocations))
         return false;
     qsort(rows, MEMORY_KIND_COUNT, sizeof *rows, compare_rows);

@@ -10,24 +10,27 @@ static const struct field fields[] = {
 
 static bool join(struct trace *trace, struct name_rows *rows)
 {
-    const struct idle *idle = idle_of(trace);
-    for (size_t i = 0; idle && i < rows->list.count; i++)
-        rows->list.items[i].idle_ns = idle_in_call(idle, rows->list.items[i].name);
-    return idle != NULL;
+    (void)rows;
+    return idle_of(trace) != NULL;
 }
 
-static void fill_more(const struct name_row *row, struct cell *cell)
+static void complete(struct trace *trace, struct name_group *group)
+{
+    group->idle_ns = idle_in_call(idle_of(trace), group->name);
+}
+
+static void fill_more(const struct name_group *group, struct cell *cell)
 {
     // The two parts must add up to the total, which they can only if every call was split.
-    if (row->amount_calls == row->statistics.calls) {
-        cell[0] = cell_integer(row->statistics.total_ns - row->amount);
-        cell[1] = cell_integer(row->amount);
+    if ((uint64_t)group->amount_calls == group->summary.count) {
+        cell[0] = cell_integer(wide_sum_narrow(group->summary.total) - wide_sum_narrow(group->amount));
+        cell[1] = cell_integer(wide_sum_narrow(group->amount));
     }
-    cell[2] = cell_integer(row->idle_ns);
+    cell[2] = cell_integer(group->idle_ns);
 }
 
 const struct name_table api_by_name = {&api_table,    fields, COUNT_OF(fields), KIND_BIT(EVENT_CALL),
-                                       COL_SYSTEM_NS, join,   fill_more};
+                                       COL_SYSTEM_NS, join,   complete,         fill_more};
 
 static struct table *open_table(struct trace *trace)
 {

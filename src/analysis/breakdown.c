@@ -1,24 +1,7 @@
 #include "analysis/breakdown.h"
 
 #include "analysis/tables.h"
-#include "timeline/coverage.h"
-#include "timeline/sorter.h"
-
-enum work_class {
-    WORK_COMPUTE,
-    WORK_COMMUNICATION,
-    WORK_TRANSFER,
-    WORK_OTHER,
-    WORK_CLASS_COUNT
-};
-
-// Work is sorted by device and start. Its key's last part is its duration and its class, so it needs no payload.
-// Four classes fill the key, so a render pass is told from other work by having one.
-struct collector {
-    struct trace *trace;
-    struct sorter *sorter;
-    struct breakdown *breakdown;
-};
+#include "timeline/work/work.h"
 
 struct unions {
     uint32_t device;
@@ -26,49 +9,13 @@ struct unions {
     struct coverage all, compute, communication, kernels, render, all_but_transfers;
 };
 
-static enum work_class class_of(struct trace *trace, enum event_kind kind, int64_t name)
-{
-    if (kind == EVENT_KERNEL)
-        return trace_is_communication(trace, name) ? WORK_COMMUNICATION : WORK_COMPUTE;
-    return KIND_BIT(kind) & KINDS_TRANSFERS ? WORK_TRANSFER : WORK_OTHER;
-}
-
-static bool collect(void *context, const struct batch *batch)
-{
-    struct collector *collector = context;
-    const struct track *tracks = trace_catalog(collector->trace)->tracks.items;
-    struct span part = trace_part(collector->trace);
-    for (size_t row = 0; row < batch->count; row++) {
-        int64_t start_ns = batch->column[COL_START][row], end_ns = start_ns + batch->column[COL_DURATION][row];
-        start_ns = start_ns > part.start_ns ? start_ns : part.start_ns;
-        end_ns = end_ns < part.end_ns ? end_ns : part.end_ns;
-        if ((batch->column[COL_FLAGS][row] & FLAGS_UNTIMED) || end_ns < start_ns)
-            continue;
-        if (batch->kind == EVENT_KERNEL && start_ns < collector->breakdown->first_kernel_ns)
-            collector->breakdown->first_kernel_ns = start_ns;
-        uint64_t length_and_class = (uint64_t)(end_ns - start_ns) * WORK_CLASS_COUNT +
-                                    class_of(collector->trace, batch->kind, batch->column[COL_NAME][row]);
-        struct sort_key key = {tracks[batch->column[COL_TRACK][row]].device, start_ns, (int64_t)length_and_class};
-        if (!sorter_add(collector->sorter, key, "", batch->kind == EVENT_RENDER_PASS))
-            return false;
-    }
-    return true;
-}
-
-static void add_work(struct unions *unions, struct sort_key key, bool is_render_pass)
-{
-    int64_t start_ns = key.second, end_ns = start_ns + (int64_t)((uint64_t)key.third / WORK_CLASS_COUNT);
-    enum work_class class = (enum work_class)((uint64_t)key.third % WORK_CLASS_COUNT);
-    coverage_add(&unions->all, start_ns, end_ns);
-    if (class != WORK_TRANSFER)
-        coverage_add(&unions->all_but_transfers, start_ns, end_ns);
-    if (is_render_pass)
-        coverage_add(&unions->render, start_ns, end_ns);
-    if (class == WORK_COMPUTE || class == WORK_COMMUNICATION) {
-        coverage_add(&unions->kernels, start_ns, end_ns);
-        coverage_add(class == WORK_COMPUTE ? &unions->compute : &unions->communication, start_ns, end_ns);
-    }
-}
+struct sweep {
+    struct trace *trace;
+    const struct catalog *catalog;
+    struct span part;
+    struct breakdown *breakdown;
+    struct unions unions; // of the device that it has reached
+};
 
 static struct device_time time_of(const struct catalog *catalog, const struct unions *unions)
 {
@@ -87,50 +34,48 @@ static struct device_time time_of(const struct catalog *catalog, const struct un
     };
 }
 
-static bool sweep(const struct collector *collector)
+static bool end_device(struct sweep *sweep)
 {
-    struct sorter_reader *reader = sorter_read(collector->sorter);
-    struct sort_record work;
-    uint64_t done = 0;
-    enum step step = reader ? sorter_next(reader, &work) : STEP_FAILED;
-    while (step == STEP_ITEM) {
-        struct unions unions = {.device = (uint32_t)work.key.first, .start_ns = work.key.second};
-        for (; step == STEP_ITEM && work.key.first == unions.device; step = sorter_next(reader, &work)) {
-            if (done++ % BATCH_ROWS == 0)
-                trace_progress(collector->trace, "Adding up busy time", done, sorter_count(collector->sorter));
-            struct span gap = {unions.all.reach_ns, work.key.second};
-            if (unions.all.begun && pauses_split(collector->breakdown->pauses, gap))
-                unions.paused_ns += gap.end_ns - gap.start_ns;
-            add_work(&unions, work.key, work.size != 0);
-        }
-        if (!array_push(&collector->breakdown->devices, time_of(trace_catalog(collector->trace), &unions)))
-            step = STEP_FAILED;
-    }
-    sorter_reader_close(reader);
-    return step == STEP_END;
+    return !sweep->unions.all.begun || array_push(&sweep->breakdown->devices, time_of(sweep->catalog, &sweep->unions));
 }
 
-static int compare_devices(const void *left, const void *right)
+static bool add_work(void *context, const struct work *work)
 {
-    const struct device_time *a = left, *b = right;
-    struct sort_key first = {a->rank, a->number, a->id}, second = {b->rank, b->number, b->id};
-    return sort_key_less(&second, &first) - sort_key_less(&first, &second);
+    struct sweep *sweep = context;
+    struct unions *unions = &sweep->unions;
+    struct span span = span_within(work->span, sweep->part);
+    uint32_t device = sweep->catalog->tracks.items[work->stream].device;
+    if (span.end_ns < span.start_ns)
+        return true;
+    if (device != unions->device || !unions->all.begun) {
+        if (!end_device(sweep))
+            return false;
+        *unions = (struct unions){.device = device, .start_ns = span.start_ns};
+    } else if (pauses_split(sweep->breakdown->pauses, (struct span){unions->all.reach_ns, span.start_ns})) {
+        unions->paused_ns += span.start_ns - unions->all.reach_ns;
+    }
+    coverage_add(&unions->all, span);
+    if (!(KIND_BIT(work->kind) & KINDS_TRANSFERS))
+        coverage_add(&unions->all_but_transfers, span);
+    if (work->kind == EVENT_RENDER_PASS)
+        coverage_add(&unions->render, span);
+    if (work->kind == EVENT_KERNEL) {
+        sweep->breakdown->first_kernel_ns = least_of(sweep->breakdown->first_kernel_ns, span.start_ns);
+        coverage_add(&unions->kernels, span);
+        coverage_add(trace_is_communication(sweep->trace, work->name) ? &unions->communication : &unions->compute,
+                     span);
+    }
+    return true;
 }
 
 static bool build(struct trace *trace, void *result)
 {
     struct breakdown *breakdown = result;
-    struct collector collector = {trace, sorter_open(SORTER_MEMORY), breakdown};
+    struct sweep sweep = {trace, trace_catalog(trace), trace_part(trace), breakdown, {0}};
     breakdown->first_kernel_ns = INT64_MAX;
     breakdown->pauses = pauses_of(trace);
     // The kernel pattern does not apply: a device was not idle during a kernel that the user left out.
-    bool ok = collector.sorter && breakdown->pauses &&
-              trace_visit(trace, &(struct selection){.kinds = KINDS_DEVICE_WORK}, FILTER_PART, collect, &collector) &&
-              sweep(&collector);
-    sorter_close(collector.sorter);
-    if (breakdown->devices.count)
-        qsort(breakdown->devices.items, breakdown->devices.count, sizeof(struct device_time), compare_devices);
-    return ok;
+    return breakdown->pauses && work_visit(trace, FILTER_PART, add_work, &sweep) && end_device(&sweep);
 }
 
 static void release(void *result)

@@ -1,44 +1,86 @@
 #include "analysis/by_name.h"
 
+#include "base/heap.h"
+
 // With more names than this the groups outgrow the cache, and it pays to fetch them some rows ahead.
 #define CACHED_GROUPS 256
 #define ROWS_AHEAD 12
 #define NAME_TABLES_MAX 16
 
+// In a grouping's numbers: the name has no group, and the rest is its row's index.
+#define CAME_ONCE (1U << 31)
+
 struct grouping {
     struct trace *trace;
     enum column amount;
-    struct name_groups *groups;
+    struct name_rows *rows;
     bool takes_batches;
     ARRAY(uint32_t) numbers; // by name, mangled or not: its group's index plus one, or 0
 };
 
-static struct name_group *add_group(struct grouping *grouping, int64_t name)
+struct name_group name_rows_group(const struct name_rows *rows, const struct name_row *row)
 {
-    uint32_t demangled = names_demangled(trace_names(grouping->trace), name);
-    if (!array_cover(&grouping->numbers, name) || !array_cover(&grouping->numbers, demangled))
-        return NULL;
-    uint32_t *numbers = grouping->numbers.items;
-    if (!numbers[demangled]) {
-        if (!array_push(&grouping->groups->list,
-                        (struct name_group){.name = demangled, .is_batch = grouping->takes_batches}))
+    if (row->group && row->group != ONE_MARK)
+        return rows->groups.items[row->group - 1];
+    struct name_group group = {.name = row->name, .marks = row->group == ONE_MARK};
+    if (!row->group)
+        summary_add(&group.summary, most_of(0, row->weight));
+    return group;
+}
+
+struct name_group *name_rows_expand(struct name_rows *rows, struct name_row *row)
+{
+    if (!row->group || row->group == ONE_MARK) {
+        if (!array_push(&rows->groups, name_rows_group(rows, row)))
             return NULL;
-        numbers[demangled] = (uint32_t)grouping->groups->list.count;
+        row->group = (uint32_t)rows->groups.count;
     }
-    numbers[name] = numbers[demangled];
-    return &grouping->groups->list.items[numbers[name] - 1];
+    return &rows->groups.items[row->group - 1];
+}
+
+bool name_rows_add(struct name_rows *rows, struct name_group group)
+{
+    if (!array_push(&rows->groups, group))
+        return summary_free(&group.summary), false;
+    rows->total_ns += group.summary.total;
+    int64_t weight = name_weight(wide_sum_narrow(group.summary.total), group.device_ns);
+    return array_push(&rows->list, (struct name_row){weight, group.name, (uint32_t)rows->groups.count});
+}
+
+// For an event whose name has no group yet. Gives NULL where it needs none, with `*ok` still true.
+static struct name_group *find_group(struct grouping *grouping, int64_t name, const struct name_row *alone, bool *ok)
+{
+    struct name_rows *rows = grouping->rows;
+    uint32_t demangled = names_demangled(trace_names(grouping->trace), name);
+    *ok = array_cover(&grouping->numbers, name) && array_cover(&grouping->numbers, demangled);
+    uint32_t *number = *ok ? &grouping->numbers.items[demangled] : NULL;
+    if (number && !*number && alone) {
+        *number = CAME_ONCE | (uint32_t)rows->list.count;
+        *ok = array_push(&rows->list, (struct name_row){alone->weight, demangled, alone->group});
+        return NULL;
+    }
+    if (number && (!*number || (*number & CAME_ONCE))) {
+        *ok = *number
+                  ? name_rows_expand(rows, &rows->list.items[*number & ~CAME_ONCE]) != NULL
+                  : name_rows_add(rows, (struct name_group){.name = demangled, .is_batch = grouping->takes_batches});
+        *number = (uint32_t)rows->groups.count;
+    }
+    if (!*ok)
+        return NULL;
+    grouping->numbers.items[name] = *number;
+    return &rows->groups.items[*number - 1];
 }
 
 static inline uint32_t number_of(const struct grouping *grouping, int64_t name)
 {
-    return (size_t)name < grouping->numbers.count ? grouping->numbers.items[name] : 0;
+    uint32_t number = (size_t)name < grouping->numbers.count ? grouping->numbers.items[name] : 0;
+    return number & CAME_ONCE ? 0 : number;
 }
 
 // A group comes first, since it holds the address of its counter. GCC drops a call that only prefetches.
-__attribute__((always_inline)) static inline void prefetch_rows(const struct grouping *grouping, const int64_t *names,
-                                                                const int64_t *durations)
+HOT void prefetch_rows(const struct grouping *grouping, const int64_t *names, const int64_t *durations)
 {
-    const struct name_group *groups = grouping->groups->list.items;
+    const struct name_group *groups = grouping->rows->groups.items;
     uint32_t far = number_of(grouping, names[2 * ROWS_AHEAD]), near = number_of(grouping, names[ROWS_AHEAD]);
     if (far) {
         __builtin_prefetch(&groups[far - 1].summary.total, 1);
@@ -50,22 +92,26 @@ __attribute__((always_inline)) static inline void prefetch_rows(const struct gro
 
 // With `roles`, it takes only the device ranges that are the grouping's. Inlined, so that the others pay nothing for
 // that.
-__attribute__((always_inline)) static inline bool add_rows(struct grouping *grouping, const struct batch *batch,
-                                                           const int64_t *roles)
+HOT bool add_rows(struct grouping *grouping, const struct batch *batch, const int64_t *roles)
 {
     const int64_t *names = batch->column[COL_NAME], *durations = batch->column[COL_DURATION];
     const int64_t *flags = batch->column[COL_FLAGS];
     const int64_t *amounts = grouping->amount == NO_AMOUNT ? NULL : batch->column[grouping->amount];
     bool are_marks = batch->kind == EVENT_MARK;
     for (size_t row = 0, count = batch->count; row < count; row++) {
-        if (grouping->groups->list.count > CACHED_GROUPS && row + 2 * ROWS_AHEAD < count)
+        if (grouping->rows->groups.count > CACHED_GROUPS && row + 2 * ROWS_AHEAD < count)
             prefetch_rows(grouping, names + row, durations + row);
         if ((flags[row] & FLAGS_UNTIMED) || (roles && (roles[row] == DEVICE_RANGE_BATCH) != grouping->takes_batches))
             continue;
         uint32_t number = number_of(grouping, names[row]);
-        struct name_group *group = number ? &grouping->groups->list.items[number - 1] : add_group(grouping, names[row]);
-        if (!group || (!are_marks && !summary_add(&group->summary, durations[row])))
+        bool ok = true, needs_group = roles || (amounts && amounts[row] >= 0);
+        struct name_row alone = {.weight = are_marks ? 0 : durations[row], .group = are_marks ? ONE_MARK : 0};
+        struct name_group *group = number ? &grouping->rows->groups.items[number - 1]
+                                          : find_group(grouping, names[row], needs_group ? NULL : &alone, &ok);
+        if (!ok || (group && !are_marks && !summary_add(&group->summary, durations[row])))
             return false;
+        if (!group)
+            continue;
         if (are_marks)
             group->marks++;
         if (amounts && amounts[row] >= 0) {
@@ -89,93 +135,77 @@ static bool add_batch(void *context, const struct batch *batch)
     return ok;
 }
 
-static int compare_rows(const void *left, const void *right)
+bool name_rows_build(struct trace *trace, uint32_t kinds, enum column amount, struct name_rows *rows)
 {
-    const struct name_row *a = left, *b = right;
-    if (a->statistics.total_ns != b->statistics.total_ns)
-        return a->statistics.total_ns > b->statistics.total_ns ? -1 : 1;
-    if (!a->statistics.total_ns && a->device_ns != b->device_ns)
-        return a->device_ns > b->device_ns ? -1 : 1;
-    int order = memcmp(a->text.data, b->text.data, a->text.size < b->text.size ? a->text.size : b->text.size);
-    return order ? order : (a->text.size > b->text.size) - (a->text.size < b->text.size);
-}
-
-bool name_groups_build(struct trace *trace, uint32_t kinds, enum column amount, struct name_groups *groups)
-{
-    struct grouping groupings[] = {{trace, amount, groups, false, {0}}, {trace, amount, groups, true, {0}}};
-    bool has_batches = (kinds & KIND_BIT(EVENT_DEVICE_RANGE)) != 0;
+    struct grouping groupings[] = {{trace, amount, rows, false, {0}}, {trace, amount, rows, true, {0}}};
     struct selection selection = {.kinds = kinds, .columns = amount == NO_AMOUNT ? 0 : COL_BIT(amount)};
-    selection.columns |= has_batches ? COL_BIT(COL_DETAIL) : 0;
+    selection.columns |= kinds & ONLY(DEVICE_RANGE) ? COL_BIT(COL_DETAIL) : 0;
     bool ok = trace_visit(trace, &selection, FILTER_ALL, add_batch, groupings);
     array_free(&groupings[0].numbers);
     array_free(&groupings[1].numbers);
-    return ok;
-}
-
-void name_groups_free(struct name_groups *groups)
-{
-    for (size_t i = 0; i < groups->list.count; i++)
-        summary_free(&groups->list.items[i].summary);
-    array_free(&groups->list);
-}
-
-bool name_rows_add(struct name_rows *rows, struct bytes text, const struct name_group *group)
-{
-    struct name_row row = {
-        .text = text,
-        .name = group->name,
-        .statistics = summary_statistics(&group->summary),
-        .marks = group->marks,
-        .is_batch = group->is_batch,
-        .amount = wide_sum_narrow(group->amount),
-        .amount_calls = group->amount_calls,
-        .amount_ns = wide_sum_narrow(group->amount_ns),
-    };
-    rows->total_ns += group->summary.total;
-    return array_push(&rows->list, row);
-}
-
-void name_rows_sort(struct name_rows *rows)
-{
-    if (rows->list.count)
-        qsort(rows->list.items, rows->list.count, sizeof *rows->list.items, compare_rows);
-}
-
-bool name_rows_build(struct trace *trace, uint32_t kinds, enum column amount, struct name_rows *rows)
-{
-    struct name_groups groups = {0};
-    bool ok = name_groups_build(trace, kinds, amount, &groups);
-    for (size_t i = 0; ok && i < groups.list.count; i++)
-        ok = name_rows_add(rows, catalog_bytes(trace_catalog(trace), groups.list.items[i].name), &groups.list.items[i]);
-    name_groups_free(&groups);
-    name_rows_sort(rows);
+    for (size_t i = 0; i < rows->list.count; i++) {
+        struct name_row *row = &rows->list.items[i];
+        wide_sum total_ns = row->group && row->group != ONE_MARK ? rows->groups.items[row->group - 1].summary.total
+                                                                 : (uint64_t)row->weight;
+        row->weight = name_weight(wide_sum_narrow(total_ns), 0);
+        rows->total_ns += total_ns;
+    }
     struct span part = trace_part(trace);
+    rows->strings = &trace_catalog(trace)->strings;
     rows->run_ns = (double)(part.end_ns - part.start_ns);
     return ok;
 }
 
-void name_rows_release(void *rows)
+static bool row_before(const void *item, const void *other, const void *strings)
 {
-    array_free(&((struct name_rows *)rows)->list);
+    const struct name_row *a = item, *b = other;
+    if (a->weight != b->weight)
+        return a->weight > b->weight;
+    struct bytes own = strings_bytes(strings, a->name), its = strings_bytes(strings, b->name);
+    int order = memcmp(own.data, its.data, own.size < its.size ? own.size : its.size);
+    return order ? order < 0 : own.size < its.size;
 }
 
-void name_table_cells(const struct name_table *subject, const struct name_rows *rows, size_t index, struct cell *cell)
+// Those that are not ordered yet are a heap, and the others follow it from the list's end.
+const struct name_row *name_rows_at(struct name_rows *rows, size_t index)
 {
-    const struct name_row *row = &rows->list.items[index];
-    const struct statistics *statistics = &row->statistics;
-    *cell++ = cell_text(row->text);
-    *cell++ = cell_integer(statistics->calls ? statistics->calls : row->marks);
-    *cell++ = cell_integer(statistics->total_ns);
-    *cell++ = cell_integer(statistics->mean_ns);
-    *cell++ = cell_integer(statistics->min_ns);
-    *cell++ = cell_integer(statistics->max_ns);
-    *cell++ = cell_integer(statistics->stddev_ns);
-    *cell++ = cell_integer(statistics->p50_ns);
-    *cell++ = cell_integer(statistics->p99_ns);
-    *cell++ = cell_percent((double)statistics->total_ns, (double)rows->total_ns);
-    *cell++ = cell_percent((double)statistics->total_ns, rows->run_ns);
+    struct heap heap = {rows->list.items, rows->list.count - rows->ordered, sizeof(struct name_row), row_before,
+                        rows->strings};
+    if (!rows->ordered)
+        heap_build(heap);
+    for (; rows->ordered <= index; rows->ordered++, heap.count--)
+        heap_pop(heap);
+    return &rows->list.items[rows->list.count - 1 - index];
+}
+
+void name_rows_release(void *context)
+{
+    struct name_rows *rows = context;
+    for (size_t i = 0; i < rows->groups.count; i++) {
+        summary_free(&rows->groups.items[i].summary);
+        free(rows->groups.items[i].size);
+    }
+    array_free(&rows->groups);
+    array_free(&rows->list);
+}
+
+void name_table_cells(const struct name_table *subject, const struct name_rows *rows, const struct name_group *group,
+                      struct cell *cell)
+{
+    struct statistics statistics = summary_statistics(&group->summary);
+    *cell++ = cell_text(strings_bytes(rows->strings, group->name));
+    *cell++ = cell_integer(statistics.calls ? statistics.calls : group->marks);
+    *cell++ = cell_integer(statistics.total_ns);
+    *cell++ = cell_integer(statistics.mean_ns);
+    *cell++ = cell_integer(statistics.min_ns);
+    *cell++ = cell_integer(statistics.max_ns);
+    *cell++ = cell_integer(statistics.stddev_ns);
+    *cell++ = cell_integer(statistics.p50_ns);
+    *cell++ = cell_integer(statistics.p99_ns);
+    *cell++ = cell_percent((double)statistics.total_ns, (double)rows->total_ns);
+    *cell++ = cell_percent((double)statistics.total_ns, rows->run_ns);
     if (subject->fill_more)
-        subject->fill_more(row, cell);
+        subject->fill_more(group, cell);
 }
 
 struct built_table {
@@ -189,13 +219,6 @@ struct built_tables {
     size_t count;
 };
 
-static bool build_nothing(struct trace *trace, void *result)
-{
-    (void)trace;
-    (void)result;
-    return true;
-}
-
 static void release_tables(void *result)
 {
     struct built_tables *built = result;
@@ -205,14 +228,17 @@ static void release_tables(void *result)
 
 static void fill(struct trace *trace, const void *rows, size_t index, struct cell *cell)
 {
-    const struct built_table *table = rows;
-    (void)trace;
-    name_table_cells(table->rows.wider ? table->rows.wider : table->subject, &table->rows, index, cell);
+    struct built_table *table = (struct built_table *)rows;
+    const struct name_table *subject = table->rows.wider ? table->rows.wider : table->subject;
+    struct name_group group = name_rows_group(&table->rows, name_rows_at(&table->rows, index));
+    if (subject->complete)
+        subject->complete(trace, &group);
+    name_table_cells(subject, &table->rows, &group, cell);
 }
 
 struct table *name_table_open(struct trace *trace, const struct name_table *subject)
 {
-    static const struct derivation derivation = {sizeof(struct built_tables), build_nothing, release_tables};
+    static const struct derivation derivation = {sizeof(struct built_tables), NULL, release_tables};
     struct built_tables *built = trace_derive(trace, &derivation);
     if (!built)
         return NULL;
@@ -221,7 +247,7 @@ struct table *name_table_open(struct trace *trace, const struct name_table *subj
         table++;
     if (table == built->tables + built->count) {
         *table = (struct built_table){.subject = subject};
-        bool may_add_rows = (subject->kinds & KINDS_RANGES) && trace_has_origins(trace);
+        bool may_add_rows = (subject->kinds & KINDS_RANGES) && trace_has_columns(trace, KINDS_ALL, COLS_ORIGIN);
         if (!name_rows_build(trace, subject->kinds, subject->amount, &table->rows) ||
             (subject->join && (table->rows.list.count || may_add_rows) && !subject->join(trace, &table->rows))) {
             name_rows_release(&table->rows);

@@ -9,38 +9,40 @@
 // For a table that adds up no second column.
 #define NO_AMOUNT COL_COUNT
 
-struct name_group {
-    struct summary summary;
-    wide_sum amount, amount_ns;
-    int64_t amount_calls, marks;
-    uint32_t name;
-    bool is_batch; // device ranges of one name are two groups, where some are batches and some labels
-};
-
-struct name_groups {
-    ARRAY(struct name_group) list;
-};
-
-bool name_groups_build(struct trace *trace, uint32_t kinds, enum column amount, struct name_groups *groups);
-void name_groups_free(struct name_groups *groups);
-
-struct name_row {
-    struct bytes text;
-    uint32_t name;
-    struct statistics statistics;
-    int64_t marks; // instants of this name, which are not in the statistics
-    // The second column's sum, and the number and duration of the events that have a value in it.
-    int64_t amount, amount_calls, amount_ns;
-    bool is_batch;
-    // The rest is for the tables that have it to set.
-    int64_t device_ns, idle_ns;
+// What work_sizes.h finds.
+struct work_size {
     bool has_shape;
     struct kernel_shape shape;
     struct bytes label;
 };
 
+struct name_group {
+    struct summary summary;
+    // The second column's sum, and the duration and number of the events that have a value in it.
+    wide_sum amount, amount_ns;
+    int64_t amount_calls;
+    int64_t marks; // instants of this name, which are not in the summary
+    uint32_t name;
+    bool is_batch; // device ranges of one name are two groups, where some are batches and some labels
+    // The rest is for the tables that have it to set.
+    int64_t device_ns, idle_ns;
+    struct work_size *size;
+};
+
+// A name that came only once needs no more than this, so that millions of them fit.
+struct name_row {
+    int64_t weight; // its total, or without one a negative number that orders it
+    uint32_t name;
+    uint32_t group; // an index plus one; 0 for one event of that duration; or ONE_MARK
+};
+
+#define ONE_MARK UINT32_MAX
+
 struct name_rows {
-    ARRAY(struct name_row) list; // largest total first
+    const struct strings *strings;
+    ARRAY(struct name_row) list; // in no order: see name_rows_at()
+    ARRAY(struct name_group) groups;
+    size_t ordered;
     wide_sum total_ns;
     double run_ns;
     const char *note;               // as in struct table
@@ -48,9 +50,20 @@ struct name_rows {
 };
 
 bool name_rows_build(struct trace *trace, uint32_t kinds, enum column amount, struct name_rows *rows);
-bool name_rows_add(struct name_rows *rows, struct bytes text, const struct name_group *group);
-void name_rows_sort(struct name_rows *rows);
+// Takes over what the group holds.
+bool name_rows_add(struct name_rows *rows, struct name_group group);
+// The copy shares what it holds with the rows.
+struct name_group name_rows_group(const struct name_rows *rows, const struct name_row *row);
+// Gives the row a group of its own, to change. NULL when memory runs out.
+struct name_group *name_rows_expand(struct name_rows *rows, struct name_row *row);
+// Counting from the largest total. Only as many are sorted as are asked for, and none may change after the first.
+const struct name_row *name_rows_at(struct name_rows *rows, size_t index);
 void name_rows_release(void *rows);
+
+static inline int64_t name_weight(int64_t total_ns, int64_t device_ns)
+{
+    return total_ns ? total_ns : INT64_MIN + most_of(0, device_ns);
+}
 
 // The fields that each of these tables starts with.
 // clang-format off
@@ -74,15 +87,16 @@ struct name_table {
     size_t field_count;
     uint32_t kinds;
     enum column amount;
-    // Sets the rest of the rows; may be NULL.
+    // Each of these may be NULL. The first does any further scans, and the second sets what they found for one group.
     bool (*join)(struct trace *trace, struct name_rows *rows);
-    // Fills the fields after the shared ones; may be NULL.
-    void (*fill_more)(const struct name_row *row, struct cell *cell);
+    void (*complete)(struct trace *trace, struct name_group *group);
+    void (*fill_more)(const struct name_group *group, struct cell *cell); // the fields after the shared ones
 };
 
 extern const struct name_table kernels_by_name, transfers_by_name, markers_by_name, api_by_name;
 
 struct table *name_table_open(struct trace *trace, const struct name_table *subject);
-void name_table_cells(const struct name_table *subject, const struct name_rows *rows, size_t index, struct cell *cell);
+void name_table_cells(const struct name_table *subject, const struct name_rows *rows, const struct name_group *group,
+                      struct cell *cell);
 
 #endif

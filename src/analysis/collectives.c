@@ -12,14 +12,12 @@ struct collective_row {
 };
 
 struct collectives_table {
-    struct table table;
     struct trace *trace;
     struct collectives matched;
     struct sorter *rows; // by the first arrival, then collective, then rank
     int64_t count;       // of collectives
-    struct sorter_reader *reader;
-    struct sort_key last;
-    int64_t index;
+    struct row_adder *numbered;
+    int64_t last_collective, index;
 };
 
 // Members that differ in size were in different transfers.
@@ -89,7 +87,7 @@ static bool add_lone_kernel(void *context, const struct communication_kernel *ke
         !trace_keeps(own->trace, FILTER_ALL, EVENT_KERNEL, kernel->name, span.start_ns, span.end_ns - span.start_ns))
         return true;
     if (traffic->bytes != VALUE_NULL)
-        own->table.note = "One rank's trace cannot tell transfer from waiting, so the rates are lower bounds.";
+        own->numbered->note = "One rank's trace cannot tell transfer from waiting, so the rates are lower bounds.";
     struct collective_row row = {span,
                                  VALUE_NULL,
                                  span.end_ns - span.start_ns,
@@ -100,30 +98,36 @@ static bool add_lone_kernel(void *context, const struct communication_kernel *ke
     return sorter_add(own->rows, (struct sort_key){span.start_ns, ++own->count, 0}, &row, sizeof row);
 }
 
-static bool find_rows(struct collectives_table *own)
+static bool number_row(void *context, const struct sort_record *record)
 {
-    own->matched.has_traffic = true;
-    if (!collectives_match(own->trace, &own->matched))
-        return false;
-    if (own->matched.ranks.count > 1)
-        return collectives_visit(&own->matched, add_collective, own);
-    return traffic_visit(own->trace, add_lone_kernel, own);
+    struct collectives_table *own = context;
+    own->index += sorter_count(own->numbered->rows) && record->key.second != own->last_collective;
+    own->last_collective = record->key.second;
+    return sorter_add(own->numbered->rows, (struct sort_key){.first = own->index}, record->payload, record->size);
 }
 
-static bool fill_collective(struct table *table, uint64_t index, struct cell *cell)
+static bool add_rows(struct row_adder *adder)
 {
-    struct collectives_table *own = (struct collectives_table *)table;
-    struct sort_record record;
-    if (sorter_next(own->reader, &record) != STEP_ITEM)
-        return false;
-    const struct catalog *catalog = trace_catalog(own->trace);
-    const struct collective_row *row = record.payload;
-    own->index += index && record.key.second != own->last.second;
-    own->last = record.key;
-    *cell++ = cell_integer(own->index);
+    struct trace *trace = adder->trace;
+    struct collectives_table own = {
+        .trace = trace, .matched.has_traffic = true, .rows = sorter_open(), .numbered = adder};
+    bool ok = own.rows && collectives_match(trace, &own.matched) &&
+              (own.matched.ranks.count > 1 ? collectives_visit(&own.matched, add_collective, &own)
+                                           : traffic_visit(trace, add_lone_kernel, &own)) &&
+              sorter_visit(own.rows, number_row, &own);
+    collectives_free(&own.matched);
+    sorter_close(own.rows);
+    return ok;
+}
+
+static void fill(struct trace *trace, const struct sort_record *record, struct cell *cell)
+{
+    const struct catalog *catalog = trace_catalog(trace);
+    const struct collective_row *row = record->payload;
+    *cell++ = cell_integer(record->key.first);
     *cell++ = cell_text(catalog_bytes(catalog, row->name));
     *cell++ = cell_integer(catalog->devices.items[row->device].rank);
-    *cell++ = cell_integer(row->span.start_ns - trace_origin(own->trace));
+    *cell++ = cell_integer(row->span.start_ns - trace_origin(trace));
     *cell++ = cell_integer(row->span.end_ns - row->span.start_ns);
     *cell++ = cell_integer(row->wait_ns);
     *cell++ = cell_integer(row->shortest_ns);
@@ -136,15 +140,6 @@ static bool fill_collective(struct table *table, uint64_t index, struct cell *ce
         cell[1] = cell_real(row->traffic.bus_bytes * 1e9 / (double)row->transfer_ns);
     }
     cell[2] = cell_integer(catalog->devices.items[row->device].number);
-    return true;
-}
-
-static void close_collectives(struct table *table)
-{
-    struct collectives_table *own = (struct collectives_table *)table;
-    sorter_reader_close(own->reader);
-    sorter_close(own->rows);
-    free(own);
 }
 
 static struct table *open_collectives(struct trace *trace)
@@ -165,21 +160,7 @@ static struct table *open_collectives(struct trace *trace)
         {"bus_bytes_per_second", FIELD_RATE, SHOW_ALWAYS, "Bus rate"},
         {"device", FIELD_INTEGER, SHOW_IF_NONZERO, "Device"},
     };
-    struct collectives_table *own = malloc(sizeof *own);
-    if (!own)
-        return (void)fail_out_of_memory(), NULL;
-    *own =
-        (struct collectives_table){.table = {fields, COUNT_OF(fields), 0, fill_collective, close_collectives, 0, NULL},
-                                   .trace = trace,
-                                   .rows = sorter_open(SORTER_MEMORY)};
-    own->reader = own->rows && find_rows(own) ? sorter_read(own->rows) : NULL;
-    collectives_free(&own->matched);
-    if (!own->reader) {
-        close_collectives(&own->table);
-        return NULL;
-    }
-    own->table.row_count = sorter_count(own->rows);
-    return &own->table;
+    return table_over_sorter(trace, fields, COUNT_OF(fields), add_rows, fill);
 }
 
 const struct table_spec collectives_table = {

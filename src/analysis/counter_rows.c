@@ -12,7 +12,6 @@ static bool add_batch(void *context, const struct batch *batch)
     const struct filler *filler = context;
     for (size_t row = 0; row < batch->count; row++) {
         struct event event;
-        int64_t words[PACKED_EVENT_WORDS];
         batch_row(batch, row, &event);
         event.args = (struct bytes){NULL, 0};
         // Where the source numbers no dispatch, its time tells it from the others.
@@ -20,7 +19,7 @@ static bool add_batch(void *context, const struct batch *batch)
         struct sort_key key = {filler->catalog->tracks.items[event_get(&event, COL_TRACK)].process,
                                number == VALUE_NULL ? event_get(&event, COL_START) : number,
                                event_get(&event, COL_LABEL)};
-        if (!sorter_add(filler->sorter, key, words, event_pack(&event, words) * sizeof *words))
+        if (!sorter_add_event(filler->sorter, key, &event))
             return false;
     }
     return true;
@@ -28,39 +27,30 @@ static bool add_batch(void *context, const struct batch *batch)
 
 bool counter_rows_open(struct counter_rows *rows, struct trace *trace)
 {
-    static const struct selection selection = {KIND_BIT(EVENT_COUNTER), COLS_ALL & ~COL_BIT(COL_ARGS), 0};
-    *rows = (struct counter_rows){.sorter = sorter_open(SORTER_MEMORY)};
+    static const struct selection selection = {.kinds = KIND_BIT(EVENT_COUNTER),
+                                               .columns = COLS_ALL & ~COL_BIT(COL_ARGS)};
+    *rows = (struct counter_rows){.sorter = sorter_open()};
     struct filler filler = {rows->sorter, trace_catalog(trace)};
-    return rows->sorter &&
-           (!trace_count(trace, selection.kinds) || trace_visit(trace, &selection, FILTER_ALL, add_batch, &filler)) &&
-           counter_rows_rewind(rows);
-}
-
-static bool advance(struct counter_rows *rows)
-{
-    enum step step = sorter_next(rows->reader, &rows->next);
-    rows->has_next = step == STEP_ITEM;
-    return step != STEP_FAILED;
+    return rows->sorter && trace_visit(trace, &selection, FILTER_ALL, add_batch, &filler) && counter_rows_rewind(rows);
 }
 
 bool counter_rows_rewind(struct counter_rows *rows)
 {
-    sorter_reader_close(rows->reader);
-    rows->reader = sorter_read(rows->sorter);
-    return rows->reader && advance(rows);
+    sorter_reader_close(rows->next.reader);
+    return lookahead_start(&rows->next, sorter_read(rows->sorter));
 }
 
 enum step counter_rows_next(struct counter_rows *rows, struct dispatch_events *dispatch)
 {
-    if (!rows->has_next)
+    if (!rows->next.has_record)
         return STEP_END;
-    struct sort_key key = rows->next.key;
+    struct sort_key key = rows->next.record.key;
     dispatch->list.count = 0;
     dispatch->process = (uint32_t)key.first;
-    while (rows->has_next && !sort_key_less(&key, &rows->next.key)) {
+    while (rows->next.has_record && !sort_key_less(&key, &rows->next.record.key)) {
         struct event event;
-        event_unpack(rows->next.payload, &event);
-        if (!array_push(&dispatch->list, event) || !advance(rows))
+        event_from(&rows->next.record, &event);
+        if (!array_push(&dispatch->list, event) || !lookahead_advance(&rows->next))
             return STEP_FAILED;
     }
     return STEP_ITEM;
@@ -68,6 +58,6 @@ enum step counter_rows_next(struct counter_rows *rows, struct dispatch_events *d
 
 void counter_rows_close(struct counter_rows *rows)
 {
-    sorter_reader_close(rows->reader);
+    sorter_reader_close(rows->next.reader);
     sorter_close(rows->sorter);
 }

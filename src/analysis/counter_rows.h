@@ -13,9 +13,7 @@ struct dispatch_events {
 
 struct counter_rows {
     struct sorter *sorter;
-    struct sorter_reader *reader;
-    bool has_next;
-    struct sort_record next;
+    struct lookahead next;
 };
 
 // Dispatches come by process, then by number. Close the rows whatever the result.

@@ -187,9 +187,9 @@ enum step counter_values_next(struct counter_values *walk, struct dispatch_value
 
 struct counter_values *counter_values_open(struct trace *trace)
 {
-    struct counter_values *walk = calloc(1, sizeof *walk);
+    struct counter_values *walk = allocate(1, sizeof *walk);
     if (!walk)
-        return (void)fail_out_of_memory(), NULL;
+        return NULL;
     walk->catalog = trace_catalog(trace);
     if (counter_rows_open(&walk->rows, trace))
         return walk;

@@ -77,12 +77,12 @@ static int compare_rows(const void *left, const void *right)
 static bool build(struct trace *trace, void *result)
 {
     struct errors *errors = result;
-    struct selection selection = {.kinds = KIND_BIT(EVENT_CALL), .columns = COL_BIT(COL_VALUE) | COL_BIT(COL_LABEL)};
-    bool ok = !trace_has_flags(trace, selection.kinds, FLAG_FAILED | FLAG_UNFINISHED) ||
-              trace_visit(trace, &selection, FILTER_ALL, add_batch, errors);
+    struct selection selection = {.kinds = KIND_BIT(EVENT_CALL),
+                                  .columns = COL_BIT(COL_VALUE) | COL_BIT(COL_LABEL),
+                                  .only_flagged = FLAG_FAILED | FLAG_UNFINISHED};
+    bool ok = trace_visit(trace, &selection, FILTER_ALL, add_batch, errors);
     map_free(&errors->numbers);
-    if (errors->list.count)
-        qsort(errors->list.items, errors->list.count, sizeof *errors->list.items, compare_rows);
+    array_sort(&errors->list, compare_rows);
     return ok;
 }
 

@@ -3,7 +3,7 @@
 #include "analysis/frame_times.h"
 
 #include "base/map.h"
-#include "timeline/frame_work.h"
+#include "timeline/work/work.h"
 
 #include <math.h>
 
@@ -14,17 +14,6 @@
 static int64_t duration_of(const struct frame *frame)
 {
     return frame->end_ns - frame->start_ns;
-}
-
-static bool visit_frames(struct trace *trace, bool (*visit)(void *context, const struct frame *frame), void *context)
-{
-    struct frame_reader *reader = frames_read(trace);
-    struct frame frame;
-    enum step step = reader ? frames_next(reader, &frame) : STEP_FAILED;
-    while (step == STEP_ITEM)
-        step = !frame_in_part(trace, &frame) || visit(context, &frame) ? frames_next(reader, &frame) : STEP_FAILED;
-    frame_reader_close(reader);
-    return step == STEP_END;
 }
 
 // ---- Statistics
@@ -47,7 +36,7 @@ static bool measure_frame(void *context, const struct frame *frame)
 static bool build_times(struct trace *trace, void *result)
 {
     struct measuring measuring = {0};
-    bool ok = visit_frames(trace, measure_frame, &measuring);
+    bool ok = frames_visit(trace, FILTER_PART, measure_frame, &measuring);
     *(struct frame_times *)result = (struct frame_times){
         .statistics = summary_statistics(measuring.whole.count ? &measuring.whole : &measuring.cut),
         .left_out = measuring.whole.count ? (int64_t)measuring.cut.count : 0,
@@ -147,11 +136,7 @@ static bool consider_frame(void *context, const struct frame *frame)
 static int compare_picks(const void *left, const void *right)
 {
     const struct frame *a = &((const struct pick *)left)->frame, *b = &((const struct pick *)right)->frame;
-    if (a->process != b->process)
-        return a->process < b->process ? -1 : 1;
-    if (a->start_ns != b->start_ns)
-        return a->start_ns < b->start_ns ? -1 : 1;
-    return (a->end_ns > b->end_ns) - (a->end_ns < b->end_ns);
+    return (a->number > b->number) - (a->number < b->number);
 }
 
 static void list_picks(struct comparison *comparison)
@@ -194,12 +179,12 @@ static bool add_time(struct comparison *comparison, enum event_kind kind, int64_
     return true;
 }
 
-static bool add_work(void *context, const struct frame *frame, const struct frame_work *work)
+static bool add_work(void *context, const struct work *work)
 {
     struct comparison *comparison = context;
-    size_t at = first_pick_from(comparison, frame->process, frame->start_ns);
-    return at == comparison->pick_count || memcmp(&comparison->picks[at].frame, frame, sizeof *frame) != 0 ||
-           add_time(comparison, (enum event_kind)work->kind, work->name, comparison->picks[at].slot, work->duration_ns);
+    const struct pick *pick = bsearch(&(struct pick){.frame.number = work->frame}, comparison->picks,
+                                      comparison->pick_count, sizeof *pick, compare_picks);
+    return !pick || add_time(comparison, (enum event_kind)work->kind, work->name, pick->slot, work_ns(work));
 }
 
 // A range or call counts for its time inside each frame.
@@ -272,9 +257,12 @@ static void find_differences(const struct comparison *comparison, size_t slot, s
 
 static bool compare_frames(struct comparison *comparison)
 {
-    static const struct selection host = {.kinds = KINDS_RANGES | KIND_BIT(EVENT_CALL)};
+    struct span during = SPAN_NONE;
+    struct selection host = {.kinds = KINDS_RANGES | KIND_BIT(EVENT_CALL), .during = &during};
     list_picks(comparison);
-    if (!frame_work_visit(comparison->trace, &(struct frame_visitor){.work = add_work}, comparison) ||
+    for (size_t i = 0; i < comparison->pick_count; i++)
+        span_cover(&during, (struct span){comparison->picks[i].frame.start_ns, comparison->picks[i].frame.end_ns});
+    if (!work_visit(comparison->trace, 0, add_work, comparison) ||
         !trace_visit(comparison->trace, &host, 0, add_host_events, comparison))
         return false;
     comparison->outliers->slow_count = comparison->slow.count;
@@ -295,8 +283,8 @@ static bool build_outliers(struct trace *trace, void *result)
                                     .slow.room = SLOW_FRAMES,
                                     .typical.room = third < TYPICAL_FRAMES ? (size_t)third : TYPICAL_FRAMES};
     lay_out_bins(result, &times->statistics);
-    bool ok =
-        visit_frames(trace, consider_frame, &comparison) && (!comparison.slow.count || compare_frames(&comparison));
+    bool ok = frames_visit(trace, FILTER_PART, consider_frame, &comparison) &&
+              (!comparison.slow.count || compare_frames(&comparison));
     map_free(&comparison.numbers);
     array_free(&comparison.tallies);
     return ok;

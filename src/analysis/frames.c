@@ -1,10 +1,9 @@
-#include "analysis/summary.h"
+// The frames table and the steps table: a step is a frame, and owns the work that was launched in it.
+#include "timeline/frames.h"
 #include "analysis/tables.h"
-#include "timeline/coverage.h"
-#include "timeline/frame_work.h"
-#include "timeline/sorter.h"
+#include "timeline/work/work.h"
 
-static const struct field fields[] = {
+static const struct field frame_fields[] = {
     {"index", FIELD_INTEGER, SHOW_FIRST, "Frame"},
     {"start_ns", FIELD_TIME, SHOW_ALWAYS, "Start"},
     {"duration_ns", FIELD_DURATION, SHOW_ALWAYS, "Duration"},
@@ -17,59 +16,108 @@ static const struct field fields[] = {
     {"cut", FIELD_INTEGER, SHOW_NEVER, "Cut"},
 };
 
-struct row {
+static const struct field step_fields[] = {
+    {"rank", FIELD_INTEGER, SHOW_ALWAYS, "Rank"},
+    {"step", FIELD_INTEGER, SHOW_ALWAYS, "Step"},
+    {"start_ns", FIELD_TIME, SHOW_IF_ROOM, "Start"},
+    {"duration_ns", FIELD_DURATION, SHOW_ALWAYS, "Length"},
+    {"launches", FIELD_INTEGER, SHOW_IF_ROOM, "Launches"},
+    {"device_ns", FIELD_DURATION, SHOW_ALWAYS, "GPU work"},
+    // In the order of enum pass.
+    {"other_ns", FIELD_DURATION, SHOW_IF_NONZERO, "Other"},
+    {"forward_ns", FIELD_DURATION, SHOW_ALWAYS, "Forward"},
+    {"backward_ns", FIELD_DURATION, SHOW_IF_NONZERO, "Backward"},
+    {"optimizer_ns", FIELD_DURATION, SHOW_IF_NONZERO, "Optimizer"},
+};
+
+struct frame_row {
     struct frame frame;
-    int64_t launches, span_ns, sum_ns, busy_ns;
+    int64_t launches; // of kernels
+    int64_t span_ns, sum_ns, busy_ns;
+    int64_t pass_ns[PASS_COUNT];
 };
 
-struct frames_table {
-    struct table table;
-    struct trace *trace;
-    struct sorter *rows; // only to keep them on disk: they come in order
-    struct sorter_reader *reader;
-
-    // The work so far of the frame that is being visited.
-    struct coverage busy;
-    wide_sum sum_ns;
-    int64_t first_ns, launches;
+struct framed_work {
+    uint32_t kind, pass;
 };
 
-static bool add_work(void *context, const struct frame *frame, const struct frame_work *work)
+struct frame_sums {
+    struct sorter *rows; // by process and start, for the frames of the chosen part
+    struct lookahead work;
+};
+
+// A frame has all its work, wherever that ran.
+static bool add_work(void *sorter, const struct work *work)
 {
-    struct frames_table *frames = context;
-    (void)frame;
-    if (!trace_keeps(frames->trace, FILTER_KERNELS, (enum event_kind)work->kind, work->name, 0, 0))
-        return true;
-    if (!frames->busy.begun)
-        frames->first_ns = work->start_ns;
-    coverage_add(&frames->busy, work->start_ns, work->start_ns + work->duration_ns);
-    frames->sum_ns += (uint64_t)work->duration_ns;
-    frames->launches += work->kind == EVENT_KERNEL;
-    return true;
+    return !work->frame || sorter_add(sorter, (struct sort_key){work->frame, work->span.start_ns, work->span.end_ns},
+                                      &(struct framed_work){work->kind, work->pass}, sizeof(struct framed_work));
 }
 
-static bool add_row(void *context, const struct frame *frame)
+static bool add_frame(void *context, const struct frame *frame)
 {
-    struct frames_table *frames = context;
-    struct row row = {*frame, frames->launches, frames->busy.reach_ns - frames->first_ns,
-                      wide_sum_narrow(frames->sum_ns), frames->busy.length_ns};
-    frames->busy = (struct coverage){0};
-    frames->sum_ns = 0;
-    frames->first_ns = frames->launches = 0;
-    return sorter_add(frames->rows, (struct sort_key){(int64_t)frames->table.row_count++, 0, 0}, &row, sizeof row);
+    struct frame_sums *sums = context;
+    struct frame_row row = {.frame = *frame};
+    struct coverage busy = {0};
+    for (int64_t first_ns = 0; sums->work.has_record && sums->work.record.key.first <= frame->number;) {
+        const struct framed_work *work = sums->work.record.payload;
+        struct span span = {sums->work.record.key.second, sums->work.record.key.third};
+        if (sums->work.record.key.first == frame->number) {
+            first_ns = busy.begun ? first_ns : span.start_ns;
+            coverage_add(&busy, span);
+            row.launches += work->kind == EVENT_KERNEL;
+            row.span_ns = busy.reach_ns - first_ns;
+            row.sum_ns = saturating_add(row.sum_ns, span.end_ns - span.start_ns);
+            row.pass_ns[work->pass] = saturating_add(row.pass_ns[work->pass], span.end_ns - span.start_ns);
+        }
+        if (!lookahead_advance(&sums->work))
+            return false;
+    }
+    row.busy_ns = busy.length_ns;
+    return sorter_add(sums->rows, (struct sort_key){0}, &row, sizeof row);
 }
 
-static bool fill_row(struct table *table, uint64_t index, struct cell *cell)
+static bool build(struct trace *trace, void *result)
 {
-    struct frames_table *frames = (struct frames_table *)table;
-    struct sort_record record;
-    (void)index;
-    if (sorter_next(frames->reader, &record) != STEP_ITEM)
-        return false;
-    const struct row *row = record.payload;
-    const struct process *process = &trace_catalog(frames->trace)->processes.items[row->frame.process];
+    struct frame_sums *sums = result;
+    struct sorter *work = sorter_open();
+    sums->rows = sorter_open();
+    bool ok = work && sums->rows &&
+              (!trace_count(trace, ONLY(FRAME)) ||
+               (work_visit(trace, FILTER_KERNELS, add_work, work) && lookahead_start(&sums->work, sorter_read(work)) &&
+                frames_visit(trace, FILTER_PART, add_frame, sums)));
+    sorter_reader_close(sums->work.reader);
+    sorter_close(work);
+    return ok;
+}
+
+static void release(void *result)
+{
+    sorter_close(((struct frame_sums *)result)->rows);
+}
+
+static bool visit_sums(struct row_adder *adder, bool (*add)(void *adder, const struct sort_record *record))
+{
+    static const struct derivation derivation = {sizeof(struct frame_sums), build, release};
+    const struct frame_sums *sums = trace_derive(adder->trace, &derivation);
+    return sums && sorter_visit(sums->rows, add, adder);
+}
+
+static bool add_as_frame(void *adder, const struct sort_record *record)
+{
+    return sorter_add(((struct row_adder *)adder)->rows, record->key, record->payload, record->size);
+}
+
+static bool add_frames(struct row_adder *adder)
+{
+    return visit_sums(adder, add_as_frame);
+}
+
+static void fill_frame(struct trace *trace, const struct sort_record *record, struct cell *cell)
+{
+    const struct frame_row *row = record->payload;
+    const struct process *process = &trace_catalog(trace)->processes.items[row->frame.process];
     *cell++ = cell_integer(row->frame.index);
-    *cell++ = cell_integer(row->frame.start_ns - trace_origin(frames->trace));
+    *cell++ = cell_integer(row->frame.start_ns - trace_origin(trace));
     *cell++ = cell_integer(row->frame.end_ns - row->frame.start_ns);
     *cell++ = cell_integer(row->launches);
     *cell++ = cell_integer(row->span_ns);
@@ -78,36 +126,70 @@ static bool fill_row(struct table *table, uint64_t index, struct cell *cell)
     *cell++ = cell_integer(process->rank);
     *cell++ = cell_integer(process->pid);
     *cell++ = cell_integer(row->frame.cut);
-    return true;
 }
 
-static void close_table(struct table *table)
+static bool add_as_step(void *context, const struct sort_record *record)
 {
-    struct frames_table *frames = (struct frames_table *)table;
-    sorter_reader_close(frames->reader);
-    sorter_close(frames->rows);
-    free(frames);
+    const struct row_adder *adder = context;
+    const struct frame *frame = &((const struct frame_row *)record->payload)->frame;
+    struct sort_key key = {frame->index, trace_catalog(adder->trace)->processes.items[frame->process].rank, 0};
+    return sorter_add(adder->rows, key, record->payload, record->size);
 }
 
-static struct table *open_table(struct trace *trace)
+static bool names_an_operator(const struct catalog *catalog)
 {
-    struct frames_table *frames = calloc(1, sizeof *frames);
-    if (!frames)
-        return (void)fail_out_of_memory(), NULL;
-    frames->table = (struct table){fields, COUNT_OF(fields), 0, fill_row, close_table, 0, NULL};
-    frames->trace = trace;
-    frames->rows = sorter_open(SORTER_MEMORY);
-    if (frames->rows && frame_work_visit(trace, &(struct frame_visitor){add_work, add_row}, frames))
-        frames->reader = sorter_read(frames->rows);
-    if (frames->reader)
-        return &frames->table;
-    close_table(&frames->table);
-    return NULL;
+    for (size_t id = 1; id < strings_count(&catalog->strings); id++)
+        if ((roles_of_name(catalog_bytes(catalog, (int64_t)id)) |
+             roles_of_category(catalog_bytes(catalog, (int64_t)id))) &
+            RANGE_OPERATOR)
+            return true;
+    return false;
+}
+
+// Only a framework's frames are steps.
+static bool add_steps(struct row_adder *adder)
+{
+    struct trace *trace = adder->trace;
+    if (!trace_count(trace, ONLY(FRAME)) || !trace_count(trace, KINDS_DEVICE_WORK))
+        return true;
+    const struct work_table *table = work_table_of(trace);
+    return table &&
+           (!(table->has_operators || names_an_operator(trace_catalog(trace))) || visit_sums(adder, add_as_step));
+}
+
+static void fill_step(struct trace *trace, const struct sort_record *record, struct cell *cell)
+{
+    const struct frame_row *row = record->payload;
+    *cell++ = cell_integer(record->key.second);
+    *cell++ = cell_integer(row->frame.index);
+    *cell++ = cell_integer(row->frame.start_ns - trace_origin(trace));
+    *cell++ = cell_integer(row->frame.end_ns - row->frame.start_ns);
+    *cell++ = cell_integer(row->launches);
+    *cell++ = cell_integer(row->sum_ns);
+    for (int pass = 0; pass < PASS_COUNT; pass++)
+        *cell++ = cell_integer(row->pass_ns[pass]);
+}
+
+static struct table *open_frames(struct trace *trace)
+{
+    return table_over_sorter(trace, frame_fields, COUNT_OF(frame_fields), add_frames, fill_frame);
+}
+
+static struct table *open_steps(struct trace *trace)
+{
+    return table_over_sorter(trace, step_fields, COUNT_OF(step_fields), add_steps, fill_step);
 }
 
 const struct table_spec frames_table = {
     .name = "frames",
     .title = "Frames",
     .summary = "Each frame or training step, with the device work launched in it",
-    .open = open_table,
+    .open = open_frames,
+};
+
+const struct table_spec steps_table = {
+    .name = "steps",
+    .title = "Steps",
+    .summary = "A framework's device time in each step: forward, backward and optimizer",
+    .open = open_steps,
 };

@@ -1,5 +1,5 @@
 #include "analysis/tables.h"
-#include "timeline/launch_join.h"
+#include "timeline/work/work.h"
 
 static const struct field fields[] = {
     {"kind", FIELD_TEXT, SHOW_ALWAYS, "Kind"},
@@ -28,7 +28,7 @@ struct table *health_table_so_far(struct trace *trace)
 
 static struct table *open_table(struct trace *trace)
 {
-    return launch_check(trace) ? health_table_so_far(trace) : NULL;
+    return work_table_of(trace) ? health_table_so_far(trace) : NULL;
 }
 
 const struct table_spec health_table = {

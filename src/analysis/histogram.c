@@ -24,9 +24,9 @@ static bool reshape(struct histogram *histogram, unsigned bucket, unsigned width
         first = first < histogram->first ? first : histogram->first;
         end = end > old_end ? end : old_end;
     }
-    uint8_t *counters = calloc(end - first, width);
+    uint8_t *counters = allocate(end - first, width);
     if (!counters)
-        return fail_out_of_memory();
+        return false;
     for (size_t i = 0; i < histogram->length; i++)
         memcpy(counters + (histogram->first - first + i) * width, histogram->counters + i * histogram->width,
                histogram->width);

@@ -91,8 +91,7 @@ static bool build(struct trace *trace, void *result)
     }
     counter_values_close(walk);
     map_free(&summaries->numbers);
-    if (summaries->list.count)
-        qsort(summaries->list.items, summaries->list.count, sizeof *summaries->list.items, compare_rows);
+    array_sort(&summaries->list, compare_rows);
     return step == STEP_END;
 }
 

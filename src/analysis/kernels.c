@@ -14,22 +14,22 @@ static const struct field unnamed_fields[] = {
     {"label", FIELD_TEXT, SHOW_ALWAYS, "In label"},
 };
 
-static void fill_more(const struct name_row *row, struct cell *cell)
+static void fill_more(const struct name_group *group, struct cell *cell)
 {
-    if (row->has_shape) {
-        cell[0] = cell_triple(row->shape.grid);
-        cell[1] = cell_triple(row->shape.block);
+    if (group->size && group->size->has_shape) {
+        cell[0] = cell_triple(group->size->shape.grid);
+        cell[1] = cell_triple(group->size->shape.block);
+        cell[2] = cell_label(group->size->label);
     }
-    cell[2] = cell_label(row->label);
 }
 
 static const struct name_table with_unnamed_kernels = {
-    &kernels_table, unnamed_fields, COUNT_OF(unnamed_fields), KIND_BIT(EVENT_KERNEL), NO_AMOUNT, NULL, fill_more};
+    &kernels_table, unnamed_fields, COUNT_OF(unnamed_fields), KIND_BIT(EVENT_KERNEL), NO_AMOUNT, NULL, NULL, fill_more};
 
 static bool join(struct trace *trace, struct name_rows *rows)
 {
     for (size_t i = 0; i < rows->list.count; i++) {
-        if (name_is_a_hash(rows->list.items[i].text)) {
+        if (name_is_a_hash(strings_bytes(rows->strings, rows->list.items[i].name))) {
             rows->note = UNNAMED_NOTE;
             rows->wider = &with_unnamed_kernels;
             return work_sizes_join(trace, EVENT_KERNEL, name_is_a_hash, rows);
@@ -38,8 +38,8 @@ static bool join(struct trace *trace, struct name_rows *rows)
     return true;
 }
 
-const struct name_table kernels_by_name = {&kernels_table, fields, COUNT_OF(fields), KIND_BIT(EVENT_KERNEL), NO_AMOUNT,
-                                           join,           NULL};
+const struct name_table kernels_by_name = {
+    &kernels_table, fields, COUNT_OF(fields), KIND_BIT(EVENT_KERNEL), NO_AMOUNT, join, NULL, NULL};
 
 static struct table *open_table(struct trace *trace)
 {

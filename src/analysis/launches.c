@@ -1,26 +1,18 @@
 #include "analysis/occupancy.h"
 #include "analysis/tables.h"
 #include "model/kernel_shape.h"
-#include "timeline/operator_join.h"
-#include "timeline/packed_event.h"
-#include "timeline/sorter.h"
+#include "timeline/work/work.h"
 
-#define COLS_FROM_TO(first, last) (2 * COL_BIT(last) - COL_BIT(first))
-
-struct launches {
-    struct table table;
-    struct trace *trace;
-    struct sorter *sorter; // by start
-    struct sorter_reader *reader;
-    struct unit_model *units; // by device
+struct launch_row {
+    struct work work;
+    struct kernel_shape shape;
+    struct occupancy occupancy;
+    int64_t registers, static_bytes, dynamic_bytes, private_bytes, queued_delay_ns, submitted_delay_ns;
 };
 
-// Only the words in use are stored.
-struct launch_row {
-    int64_t call_start_ns; // VALUE_NULL where the call is not in the trace
-    uint32_t call_name, call_track;
-    int64_t operator_name;
-    int64_t kernel[PACKED_EVENT_WORDS];
+struct launches {
+    struct row_adder adder;
+    struct unit_model *units; // by device
 };
 
 static const struct field fields[] = {
@@ -55,34 +47,6 @@ static const struct field fields[] = {
     {"thread", FIELD_INTEGER, SHOW_NEVER, NULL},
 };
 
-static struct cell *fill_shape(const struct event *kernel, struct cell *cell)
-{
-    struct kernel_shape shape = kernel_shape_of(kernel);
-    int64_t dynamic = event_get(kernel, COL_DYNAMIC_SHARED);
-    *cell++ = cell_triple(shape.grid);
-    *cell++ = cell_triple(shape.block);
-    *cell++ = cell_triple(shape.global);
-    *cell++ = cell_integer(event_get(kernel, COL_REGISTERS));
-    *cell++ = cell_integer(shape.shared_bytes);
-    // A source that gives one figure has not said how much of it is static.
-    *cell++ = cell_integer(dynamic == VALUE_NULL ? VALUE_NULL : event_get(kernel, COL_STATIC_SHARED));
-    *cell++ = cell_integer(dynamic);
-    *cell++ = cell_integer(event_get(kernel, COL_PRIVATE_BYTES));
-    return cell;
-}
-
-static struct cell *fill_occupancy(const struct unit_model *unit, const struct event *kernel, struct cell *cell)
-{
-    struct occupancy occupancy = occupancy_of(unit, kernel);
-    *cell++ = cell_real(occupancy.blocks_per_unit);
-    *cell++ = cell_real(occupancy.warps_per_unit);
-    *cell++ = cell_integer(occupancy.resident_blocks);
-    *cell++ = cell_real(occupancy.percent);
-    *cell++ = cell_label(bytes_of(occupancy.limiter));
-    *cell++ = cell_real(occupancy.grid_percent);
-    return cell;
-}
-
 static struct cell difference(int64_t a, int64_t b)
 {
     int64_t result;
@@ -90,94 +54,78 @@ static struct cell difference(int64_t a, int64_t b)
     return cell_integer(unknown ? VALUE_NULL : result);
 }
 
-static bool fill_row(struct table *table, uint64_t index, struct cell *cell)
+static void fill(struct trace *trace, const struct sort_record *record, struct cell *cell)
 {
-    struct launches *launches = (struct launches *)table;
-    struct sort_record record;
-    (void)index;
-    if (sorter_next(launches->reader, &record) != STEP_ITEM)
-        return false;
-    const struct launch_row *row = record.payload;
-    struct event kernel;
-    event_unpack(row->kernel, &kernel);
-    const struct catalog *catalog = trace_catalog(launches->trace);
-    const struct track *stream = &catalog->tracks.items[event_get(&kernel, COL_TRACK)];
+    const struct launch_row *row = record->payload;
+    const struct work *work = &row->work;
+    const struct catalog *catalog = trace_catalog(trace);
+    const struct track *stream = &catalog->tracks.items[work->stream];
     const struct device *device = &catalog->devices.items[stream->device];
-    int64_t origin_ns = trace_origin(launches->trace), start_ns = record.key.first - origin_ns;
-
-    *cell++ = cell_text(names_bytes(trace_names(launches->trace), event_get(&kernel, COL_NAME)));
+    int64_t start_ns = work->span.start_ns - trace_origin(trace);
+    *cell++ = cell_text(names_bytes(trace_names(trace), work->name));
     *cell++ = cell_integer(start_ns);
-    *cell++ = cell_integer(event_get(&kernel, COL_DURATION));
+    *cell++ = cell_integer(work_ns(work));
     *cell++ = cell_integer(device->rank);
     *cell++ = cell_integer(device->number);
     *cell++ = cell_label(catalog_bytes(catalog, device->name));
     *cell++ = cell_integer(stream->number);
-    *cell++ = cell_label(catalog_bytes(catalog, row->operator_name));
-    cell = fill_shape(&kernel, cell);
-    cell = fill_occupancy(&launches->units[stream->device], &kernel, cell);
-    *cell++ = difference(start_ns, event_get(&kernel, COL_QUEUED_DELAY));
-    *cell++ = difference(start_ns, event_get(&kernel, COL_SUBMITTED_DELAY));
+    *cell++ = cell_label(catalog_bytes(catalog, work->operator_name));
+    *cell++ = cell_triple(row->shape.grid);
+    *cell++ = cell_triple(row->shape.block);
+    *cell++ = cell_triple(row->shape.global);
+    *cell++ = cell_integer(row->registers);
+    *cell++ = cell_integer(row->shape.shared_bytes);
+    // A source that gives one figure has not said how much of it is static.
+    *cell++ = cell_integer(row->dynamic_bytes == VALUE_NULL ? VALUE_NULL : row->static_bytes);
+    *cell++ = cell_integer(row->dynamic_bytes);
+    *cell++ = cell_integer(row->private_bytes);
+    *cell++ = cell_real(row->occupancy.blocks_per_unit);
+    *cell++ = cell_real(row->occupancy.warps_per_unit);
+    *cell++ = cell_integer(row->occupancy.resident_blocks);
+    *cell++ = cell_real(row->occupancy.percent);
+    *cell++ = cell_label(bytes_of(row->occupancy.limiter));
+    *cell++ = cell_real(row->occupancy.grid_percent);
+    *cell++ = difference(start_ns, row->queued_delay_ns);
+    *cell++ = difference(start_ns, row->submitted_delay_ns);
     *cell++ = cell_integer(catalog->processes.items[stream->process].pid);
-    *cell++ = cell_integer(event_get(&kernel, COL_CORRELATION));
-    *cell++ = cell_label(catalog_bytes(catalog, row->call_name));
-    *cell++ = difference(row->call_start_ns, origin_ns);
-    *cell++ = cell_integer(catalog->tracks.items[row->call_track].number);
-    return true;
+    *cell++ = cell_integer(work->correlation);
+    *cell++ = cell_label(catalog_bytes(catalog, work->launch.name));
+    *cell++ = difference(work->has_launch ? work->launch.span.start_ns : VALUE_NULL, trace_origin(trace));
+    *cell++ = cell_integer(catalog->tracks.items[work->launch.thread].number);
 }
 
-static bool add_kernel(void *context, const struct event *work, const struct launch *launch, struct origin origin)
+static bool add_kernel(void *context, const struct work *work, const struct event *kernel)
 {
-    struct launches *launches = context;
-    int64_t start_ns = event_get(work, COL_START);
-    if (work->kind != EVENT_KERNEL || !trace_keeps(launches->trace, FILTER_ALL, work->kind, event_get(work, COL_NAME),
-                                                   start_ns, event_get(work, COL_DURATION)))
-        return true;
-    struct launch_row row;
-    row.call_start_ns = launch ? launch->start_ns : VALUE_NULL;
-    row.call_name = launch ? launch->name : 0;
-    row.call_track = launch ? launch->track : 0;
-    row.operator_name = origin.name;
-    size_t size = offsetof(struct launch_row, kernel) + event_pack(work, row.kernel) * sizeof *row.kernel;
-    return sorter_add(launches->sorter, (struct sort_key){.first = start_ns}, &row, size);
+    const struct launches *launches = context;
+    const struct track *stream = &trace_catalog(launches->adder.trace)->tracks.items[work->stream];
+    struct launch_row row = {*work,
+                             kernel_shape_of(kernel),
+                             occupancy_of(&launches->units[stream->device], kernel),
+                             event_get(kernel, COL_REGISTERS),
+                             event_get(kernel, COL_STATIC_SHARED),
+                             event_get(kernel, COL_DYNAMIC_SHARED),
+                             event_get(kernel, COL_PRIVATE_BYTES),
+                             event_get(kernel, COL_QUEUED_DELAY),
+                             event_get(kernel, COL_SUBMITTED_DELAY)};
+    return sorter_add(launches->adder.rows, (struct sort_key){work->span.start_ns, stream->process, work->correlation},
+                      &row, sizeof row);
 }
 
-static void close_table(struct table *table)
+static bool add_rows(struct row_adder *adder)
 {
-    struct launches *launches = (struct launches *)table;
-    sorter_reader_close(launches->reader);
-    sorter_close(launches->sorter);
-    free(launches->units);
-    free(launches);
-}
-
-static bool describe_units(struct launches *launches)
-{
-    const struct catalog *catalog = trace_catalog(launches->trace);
-    launches->units = calloc(catalog->devices.count, sizeof *launches->units);
-    for (size_t device = 0; launches->units && device < catalog->devices.count; device++)
-        launches->units[device] = unit_model_of(catalog, &catalog->devices.items[device]);
-    return launches->units || fail_out_of_memory();
+    const struct catalog *catalog = trace_catalog(adder->trace);
+    struct launches launches = {*adder, allocate(catalog->devices.count, sizeof *launches.units)};
+    for (size_t device = 0; launches.units && device < catalog->devices.count; device++)
+        launches.units[device] = unit_model_of(catalog, &catalog->devices.items[device]);
+    uint32_t columns = COLS_FROM_TO(COL_QUEUED_DELAY, COL_PRIVATE_BYTES) | occupancy_more_columns(catalog);
+    bool ok = launches.units && work_visit_kernels(adder->trace, columns, add_kernel, &launches);
+    free(launches.units);
+    return ok;
 }
 
 static struct table *open_table(struct trace *trace)
 {
-    struct launches *launches = malloc(sizeof *launches);
-    if (!launches)
-        return (void)fail_out_of_memory(), NULL;
-    *launches = (struct launches){
-        {fields, COUNT_OF(fields), 0, fill_row, close_table, 0, NULL}, trace, sorter_open(SORTER_MEMORY), NULL, NULL};
-    if (launches->sorter &&
-        operator_join(trace,
-                      COLS_FROM_TO(COL_QUEUED_DELAY, COL_PRIVATE_BYTES) | occupancy_more_columns(trace_catalog(trace)),
-                      add_kernel, launches) &&
-        describe_units(launches))
-        launches->reader = sorter_read(launches->sorter);
-    if (!launches->reader) {
-        close_table(&launches->table);
-        return NULL;
-    }
-    launches->table.row_count = sorter_count(launches->sorter);
-    return &launches->table;
+    return table_over_sorter(trace, fields, COUNT_OF(fields), add_rows, fill);
 }
 
 const struct table_spec launches_table = {

@@ -1,6 +1,6 @@
 #include "analysis/by_name.h"
 #include "analysis/idle/idle.h"
-#include "timeline/range_work.h"
+#include "timeline/work/work.h"
 
 static const struct field fields[] = {
     NAME_ROW_FIELDS(FIELD_TEXT, "Marker"),
@@ -10,45 +10,49 @@ static const struct field fields[] = {
 };
 
 // A graph is often captured before the recording, or the chosen part, begins.
-static bool add_captured_names(struct trace *trace, const struct range_work *work, struct name_rows *rows)
+static bool add_captured_names(const struct work_table *work, struct name_rows *rows)
 {
-    ARRAY(bool) has_row = {0};
-    bool ok = array_cover(&has_row, work->by_name.count);
+    bool *has_row = allocate(work->ranges.count + 1, sizeof *has_row), ok = has_row != NULL;
     for (size_t i = 0; ok && i < rows->list.count; i++)
-        if (rows->list.items[i].name < has_row.count)
-            has_row.items[rows->list.items[i].name] = true;
-    for (uint32_t name = 0; ok && name < work->by_name.count; name++) {
-        if (!work->by_name.items[name].has_captured || has_row.items[name])
+        if (rows->list.items[i].name < work->ranges.count)
+            has_row[rows->list.items[i].name] = true;
+    for (uint32_t name = 0; ok && name < work->ranges.count; name++) {
+        if (!work->ranges.items[name].has_captured || has_row[name])
             continue;
-        ok = name_rows_add(rows, catalog_bytes(trace_catalog(trace), name), &(struct name_group){.name = name});
+        ok = name_rows_add(rows, (struct name_group){.name = name});
         rows->note = "A range with no calls was open when a graph was captured, and has the work of its replays.";
     }
-    array_free(&has_row);
+    free(has_row);
     return ok;
 }
 
 static bool join(struct trace *trace, struct name_rows *rows)
 {
-    const struct range_work *work = range_work_of(trace);
-    const struct idle *idle = work && add_captured_names(trace, work, rows) ? idle_of(trace) : NULL;
-    for (size_t i = 0; idle && i < rows->list.count; i++) {
+    const struct work_table *work = work_table_of(trace);
+    if (!work || !add_captured_names(work, rows))
+        return false;
+    for (size_t i = 0; i < rows->list.count; i++) {
         struct name_row *row = &rows->list.items[i];
-        row->device_ns = range_work_ns(work, row->name);
-        row->idle_ns = idle_in_range(idle, row->name);
+        row->weight = name_weight(most_of(0, row->weight), work_in_ranges_ns(work, row->name));
     }
-    name_rows_sort(rows);
-    return idle != NULL;
+    return idle_of(trace) != NULL;
 }
 
-static void fill_more(const struct name_row *row, struct cell *cell)
+static void complete(struct trace *trace, struct name_group *group)
 {
-    cell[0] = cell_integer(row->device_ns);
-    cell[1] = cell_integer(row->idle_ns);
-    cell[2] = cell_integer(row->marks);
+    group->device_ns = work_in_ranges_ns(work_table_of(trace), group->name);
+    group->idle_ns = idle_in_range(idle_of(trace), group->name);
 }
 
-const struct name_table markers_by_name = {
-    &markers_table, fields, COUNT_OF(fields), KINDS_RANGES | KIND_BIT(EVENT_MARK), NO_AMOUNT, join, fill_more};
+static void fill_more(const struct name_group *group, struct cell *cell)
+{
+    cell[0] = cell_integer(group->device_ns);
+    cell[1] = cell_integer(group->idle_ns);
+    cell[2] = cell_integer(group->marks);
+}
+
+const struct name_table markers_by_name = {&markers_table, fields, COUNT_OF(fields), KINDS_MARKERS,
+                                           NO_AMOUNT,      join,   complete,         fill_more};
 
 static struct table *open_table(struct trace *trace)
 {

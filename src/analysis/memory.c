@@ -137,10 +137,11 @@ static enum step sweep_device(struct trace *trace, struct sorter_reader *reader,
 static bool build(struct trace *trace, void *result)
 {
     struct memory *memory = result;
-    struct collector collector = {trace, sorter_open(SORTER_MEMORY), sorter_open(SORTER_MEMORY)};
+    struct collector collector = {trace, sorter_open(), sorter_open()};
     uint32_t columns = COL_BIT(COL_VALUE) | COL_BIT(COL_DETAIL) | COL_BIT(COL_ID) | COL_BIT(COL_PEER_TRACK);
     bool ok = collector.by_address && collector.by_time &&
-              trace_visit(trace, &(struct selection){KIND_BIT(EVENT_ALLOCATION), columns, 0}, 0, collect, &collector) &&
+              trace_visit(trace, &(struct selection){.kinds = KIND_BIT(EVENT_ALLOCATION), .columns = columns}, 0,
+                          collect, &collector) &&
               match_frees(&collector);
     struct sorter_reader *reader = ok ? sorter_read(collector.by_time) : NULL;
     struct sort_record change;

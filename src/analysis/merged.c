@@ -2,7 +2,6 @@
 
 #include "analysis/idle/idle.h"
 #include "store/format.h"
-#include "timeline/range_work.h"
 
 #define SAVED_MAGIC "gpuline summary 1\n"
 #define BUCKET_LIMIT (64U << HISTOGRAM_PRECISION)
@@ -19,7 +18,7 @@ struct saved_group {
 
 void merged_init(struct merged *merged)
 {
-    *merged = (struct merged){.span = {INT64_MAX, INT64_MIN}};
+    *merged = (struct merged){.span = SPAN_NONE};
 }
 
 static bool add_group(struct merged *merged, size_t subject, struct bytes text, const struct merged_group *from)
@@ -43,50 +42,31 @@ static bool add_group(struct merged *merged, size_t subject, struct bytes text, 
     return summary_merge(&into->group.summary, &from->group.summary);
 }
 
-static void add_span(struct merged *merged, struct span span)
-{
-    merged->span.start_ns = span.start_ns < merged->span.start_ns ? span.start_ns : merged->span.start_ns;
-    merged->span.end_ns = span.end_ns > merged->span.end_ns ? span.end_ns : merged->span.end_ns;
-}
-
 static uint64_t or_zero(int64_t ns)
 {
     return ns == VALUE_NULL ? 0 : (uint64_t)ns;
 }
 
-// These have work, whether or not the trace has a range of theirs.
-static bool add_captured_names(struct merged *merged, size_t subject, struct trace *trace,
-                               const struct range_work *work)
-{
-    for (uint32_t name = 0; name < work->by_name.count; name++)
-        if (work->by_name.items[name].has_captured &&
-            !add_group(merged, subject, catalog_bytes(trace_catalog(trace), name),
-                       &(struct merged_group){.device_ns = or_zero(range_work_ns(work, name))}))
-            return false;
-    return true;
-}
-
 bool merged_add_trace(struct merged *merged, struct trace *trace)
 {
     const struct idle *idle = idle_of(trace);
-    const struct range_work *work = idle ? range_work_of(trace) : NULL;
-    bool ok = work != NULL;
-    for (size_t subject = 0; ok && subject < MERGED_TABLES; subject++) {
-        struct name_groups groups = {0};
-        ok = name_groups_build(trace, subjects[subject]->kinds, subjects[subject]->amount, &groups);
-        for (size_t i = 0; ok && i < groups.list.count; i++) {
-            uint32_t name = groups.list.items[i].name;
-            bool has_captured = name < work->by_name.count && work->by_name.items[name].has_captured;
-            struct merged_group group = {
-                groups.list.items[i], has_captured ? 0 : or_zero(range_work_ns(work, name)),
-                or_zero(subjects[subject] == &api_by_name ? idle_in_call(idle, name) : idle_in_range(idle, name))};
-            ok = add_group(merged, subject, catalog_bytes(trace_catalog(trace), name), &group);
+    bool ok = idle != NULL;
+    for (size_t table = 0; ok && table < MERGED_TABLES; table++) {
+        const struct name_table *subject = subjects[table];
+        struct name_rows rows = {0};
+        ok = name_rows_build(trace, subject->kinds, subject->amount, &rows) &&
+             (!subject->complete || subject->join(trace, &rows));
+        for (size_t i = 0; ok && i < rows.list.count; i++) {
+            struct name_group group = name_rows_group(&rows, &rows.list.items[i]);
+            if (subject->complete)
+                subject->complete(trace, &group);
+            ok = add_group(merged, table, strings_bytes(rows.strings, group.name),
+                           &(struct merged_group){group, or_zero(group.device_ns), or_zero(group.idle_ns)});
         }
-        ok = ok && (subjects[subject] != &markers_by_name || add_captured_names(merged, subject, trace, work));
-        name_groups_free(&groups);
+        name_rows_release(&rows);
     }
     if (ok && trace_catalog(trace)->start_ns != VALUE_NULL)
-        add_span(merged, trace_part(trace));
+        span_cover(&merged->span, trace_part(trace));
     merged->knows_launches |= ok && idle->knows_launches;
     return ok;
 }
@@ -100,7 +80,7 @@ bool merged_add(struct merged *into, const struct merged *from)
                 return false;
         }
     }
-    add_span(into, from->span);
+    span_cover(&into->span, from->span);
     into->knows_launches |= from->knows_launches;
     return true;
 }
@@ -157,8 +137,7 @@ static bool load_group(struct merged *merged, size_t subject, struct bytes *rest
          saved.amount_ns,
          saved.amount_calls,
          saved.marks,
-         0,
-         false},
+         .name = 0},
         saved.device_ns,
         saved.idle_ns};
     bool ok = bytes_read_varint(rest, &count);
@@ -197,8 +176,9 @@ struct merged_rows {
 
 static bool fill_row(struct table *table, uint64_t index, struct cell *row)
 {
-    const struct merged_rows *own = (const struct merged_rows *)table;
-    name_table_cells(own->subject, &own->rows, (size_t)index, row);
+    struct merged_rows *own = (struct merged_rows *)table;
+    struct name_group group = name_rows_group(&own->rows, name_rows_at(&own->rows, (size_t)index));
+    name_table_cells(own->subject, &own->rows, &group, row);
     return true;
 }
 
@@ -214,14 +194,17 @@ static bool copy_rows(const struct merged *merged, size_t subject, struct merged
 {
     const struct merged_table *table = &merged->tables[subject];
     for (size_t i = 0; i < table->groups.count; i++) {
-        const struct merged_group *group = &table->groups.items[i];
-        uint32_t name = strings_intern(&own->names, strings_bytes(&merged->names, group->group.name));
-        if (own->names.failed || !name_rows_add(&own->rows, strings_bytes(&own->names, name), &group->group))
+        const struct merged_group *from = &table->groups.items[i];
+        struct name_group group = from->group;
+        group.name = strings_intern(&own->names, strings_bytes(&merged->names, group.name));
+        group.device_ns = merged->knows_launches ? wide_sum_narrow(from->device_ns) : VALUE_NULL;
+        group.idle_ns = merged->knows_launches ? wide_sum_narrow(from->idle_ns) : VALUE_NULL;
+        group.summary = (struct summary){0};
+        bool is_copied = summary_merge(&group.summary, &from->group.summary);
+        if (!name_rows_add(&own->rows, group) || !is_copied || own->names.failed)
             return false;
-        own->rows.list.items[i].device_ns = merged->knows_launches ? wide_sum_narrow(group->device_ns) : VALUE_NULL;
-        own->rows.list.items[i].idle_ns = merged->knows_launches ? wide_sum_narrow(group->idle_ns) : VALUE_NULL;
     }
-    name_rows_sort(&own->rows);
+    own->rows.strings = &own->names;
     own->rows.run_ns = merged->span.end_ns > merged->span.start_ns
                            ? (double)((uint64_t)merged->span.end_ns - (uint64_t)merged->span.start_ns)
                            : 0;
@@ -235,9 +218,9 @@ struct table *merged_table_open(const struct merged *merged, const char *name)
         subject++;
     if (subject == MERGED_TABLES)
         return (void)fail("a summary has no table '%s'. It has kernels, transfers, markers and api.", name), NULL;
-    struct merged_rows *own = calloc(1, sizeof *own);
+    struct merged_rows *own = allocate(1, sizeof *own);
     if (!own)
-        return (void)fail_out_of_memory(), NULL;
+        return NULL;
     own->subject = subjects[subject];
     own->table = (struct table){own->subject->fields,
                                 own->subject->field_count,

@@ -84,7 +84,7 @@ static int64_t nvidia_carveout_bytes(const struct unit_model *unit, const struct
     return unit->shared_bytes;
 }
 
-static int64_t least_of(const int64_t blocks[LIMIT_COUNT])
+static int64_t least_limit(const int64_t blocks[LIMIT_COUNT])
 {
     int64_t least = UNLIMITED;
     for (int limit = 0; limit < LIMIT_COUNT; limit++)
@@ -105,7 +105,7 @@ static void nvidia_fit(const struct unit_model *unit, const struct block_demand 
     // Left to itself, the driver carves out just enough for the other limits. That is then no limit of its own.
     int64_t bytes = nvidia_block_shared_bytes(unit, block);
     int64_t carved = bytes ? nvidia_carveout_bytes(unit, block) / bytes : UNLIMITED;
-    if (carved < least_of(blocks))
+    if (carved < least_limit(blocks))
         blocks[LIMIT_SHARED_MEMORY] = carved;
 }
 
@@ -313,7 +313,7 @@ struct occupancy occupancy_of(const struct unit_model *unit, const struct event 
 
     int64_t blocks[LIMIT_COUNT];
     unit->fit(unit, &block, blocks);
-    int64_t least = least_of(blocks);
+    int64_t least = least_limit(blocks);
     double mean_blocks = fit_clusters(unit, &block.placement, least);
     result.resident_blocks = (int64_t)ceil(mean_blocks);
     result.limiter = mean_blocks < (double)least ? "clusters" : limiter_of(blocks, least);

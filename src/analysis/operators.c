@@ -1,7 +1,7 @@
 #include "analysis/summary.h"
 #include "analysis/tables.h"
 #include "base/map.h"
-#include "timeline/operator_join.h"
+#include "timeline/work/work.h"
 
 struct operator_row {
     uint32_t name, work_name;
@@ -26,7 +26,6 @@ static const struct field fields[] = {
 
 static void fill(struct trace *trace, const void *rows, size_t index, struct cell *cell)
 {
-    static const char *const passes[PASS_COUNT] = {"", "forward", "backward", "optimizer"};
     const struct operators *operators = rows;
     const struct operator_row *row = &operators->list.items[index];
     *cell++ = cell_text(catalog_bytes(trace_catalog(trace), row->name));
@@ -35,20 +34,18 @@ static void fill(struct trace *trace, const void *rows, size_t index, struct cel
     *cell++ = cell_integer(wide_sum_narrow(row->total_ns));
     *cell++ = cell_integer(wide_sum_narrow((row->total_ns + (uint64_t)row->calls / 2) / (uint64_t)row->calls));
     *cell++ = cell_percent((double)row->total_ns, (double)operators->total_ns);
-    *cell++ = cell_text(bytes_of(passes[row->pass]));
+    *cell++ = cell_text(bytes_of(pass_name(row->pass)));
 }
 
-static bool add_work(void *context, const struct event *work, const struct launch *launch, struct origin origin)
+static bool add_work(void *context, const struct work *work)
 {
     struct operators *operators = context;
-    int64_t name = event_get(work, COL_NAME), duration_ns = event_get(work, COL_DURATION);
-    (void)launch;
-    if (!trace_keeps(operators->trace, FILTER_ALL, work->kind, name, event_get(work, COL_START), duration_ns))
-        return true;
+    int64_t duration_ns = work_ns(work);
     operators->total_ns += (uint64_t)duration_ns;
-    if (!origin.name)
+    if (!work->operator_name)
         return true;
-    struct operator_row added = {origin.name, names_demangled(trace_names(operators->trace), name), origin.pass, 0, 0};
+    struct operator_row added = {work->operator_name, names_demangled(trace_names(operators->trace), work->name),
+                                 (enum pass)work->pass, 0, 0};
     int64_t *number = map_slot(&operators->numbers, (int64_t)added.name * PASS_COUNT + added.pass, added.work_name);
     if (!number || (!*number && !array_push(&operators->list, added)))
         return false;
@@ -63,21 +60,18 @@ static int compare_rows(const void *left, const void *right)
     const struct operator_row *a = left, *b = right;
     if (a->total_ns != b->total_ns)
         return a->total_ns > b->total_ns ? -1 : 1;
-    if (a->name != b->name)
-        return a->name < b->name ? -1 : 1;
-    if (a->pass != b->pass)
-        return a->pass < b->pass ? -1 : 1;
-    return (a->work_name > b->work_name) - (a->work_name < b->work_name);
+    return sort_key_compare((struct sort_key){a->name, a->pass, a->work_name},
+                            (struct sort_key){b->name, b->pass, b->work_name});
 }
 
 static bool build(struct trace *trace, void *result)
 {
     struct operators *operators = result;
     operators->trace = trace;
-    bool ok = !trace_may_have_operators(trace) || operator_join(trace, 0, add_work, operators);
+    const struct work_table *table = work_table_of(trace);
+    bool ok = table && (!table->has_operators || work_visit(trace, FILTER_ALL, add_work, operators));
     map_free(&operators->numbers);
-    if (operators->list.count)
-        qsort(operators->list.items, operators->list.count, sizeof *operators->list.items, compare_rows);
+    array_sort(&operators->list, compare_rows);
     return ok;
 }
 

@@ -25,13 +25,13 @@ static bool join_passes(struct trace *trace, struct name_rows *rows)
     return !trace_count(trace, KIND_BIT(EVENT_RENDER_PASS)) || work_sizes_join(trace, EVENT_RENDER_PASS, NULL, rows);
 }
 
-static void fill_pass(const struct name_row *row, struct cell *cell)
+static void fill_pass(const struct name_group *group, struct cell *cell)
 {
-    if (row->has_shape) {
-        cell[0] = cell_triple(row->shape.grid);
-        cell[1] = cell_integer(row->amount_calls ? row->amount : VALUE_NULL);
+    if (group->size && group->size->has_shape) {
+        cell[0] = cell_triple(group->size->shape.grid);
+        cell[1] = cell_integer(group->amount_calls ? wide_sum_narrow(group->amount) : VALUE_NULL);
+        cell[2] = cell_label(group->size->label);
     }
-    cell[2] = cell_label(row->label);
 }
 
 // A batch takes its name from a command buffer, which a program may name like the label that it writes there.
@@ -41,16 +41,17 @@ static bool tell_namesakes_apart(struct trace *trace, struct name_rows *rows)
     struct map labels = {0};
     struct buffer text = {0};
     bool ok = true;
-    for (size_t i = 0; ok && i < rows->list.count; i++)
-        ok = rows->list.items[i].is_batch || map_slot(&labels, rows->list.items[i].name, 0);
+    for (size_t i = 0; ok && i < rows->groups.count; i++)
+        ok = rows->groups.items[i].is_batch || map_slot(&labels, rows->groups.items[i].name, 0);
     for (size_t i = 0; ok && i < rows->list.count; i++) {
-        struct name_row *row = &rows->list.items[i];
-        if (!row->is_batch || !map_find(&labels, row->name, 0))
+        struct name_group *group = &rows->groups.items[rows->list.items[i].group - 1];
+        if (!group->is_batch || !map_find(&labels, group->name, 0))
             continue;
+        struct bytes name = catalog_bytes(catalog, group->name);
         text.size = 0;
-        buffer_append(&text, row->text.data, row->text.size);
+        buffer_append(&text, name.data, name.size);
         buffer_append_text(&text, " (batch)");
-        row->text = catalog_bytes(catalog, strings_intern(&catalog->strings, buffer_bytes(&text)));
+        rows->list.items[i].name = group->name = strings_intern(&catalog->strings, buffer_bytes(&text));
         ok = !text.failed;
     }
     buffer_free(&text);
@@ -58,23 +59,28 @@ static bool tell_namesakes_apart(struct trace *trace, struct name_rows *rows)
     return ok;
 }
 
-static void fill_range(const struct name_row *row, struct cell *cell)
+static void fill_range(const struct name_group *group, struct cell *cell)
 {
-    cell[0] = cell_text(bytes_of(row->is_batch ? "batch" : "label"));
+    cell[0] = cell_text(bytes_of(group->is_batch ? "batch" : "label"));
 }
 
 static struct table *open_passes(struct trace *trace)
 {
     static const struct name_table subject = {
-        &passes_table, pass_fields, COUNT_OF(pass_fields), KINDS_PASSES, COL_VALUE, join_passes, fill_pass};
+        &passes_table, pass_fields, COUNT_OF(pass_fields), KINDS_PASSES, COL_VALUE, join_passes, NULL, fill_pass};
     return name_table_open(trace, &subject);
 }
 
 static struct table *open_ranges(struct trace *trace)
 {
-    static const struct name_table subject = {
-        &device_ranges_table, range_fields, COUNT_OF(range_fields), KIND_BIT(EVENT_DEVICE_RANGE), NO_AMOUNT,
-        tell_namesakes_apart, fill_range};
+    static const struct name_table subject = {&device_ranges_table,
+                                              range_fields,
+                                              COUNT_OF(range_fields),
+                                              KIND_BIT(EVENT_DEVICE_RANGE),
+                                              NO_AMOUNT,
+                                              tell_namesakes_apart,
+                                              NULL,
+                                              fill_range};
     return name_table_open(trace, &subject);
 }
 

@@ -1,14 +1,14 @@
 // How long work waits between its launch and its start, and how much of it waits at once.
 #include "analysis/summary.h"
 #include "analysis/tables.h"
-#include "timeline/launch_join.h"
 #include "timeline/sorter.h"
+#include "timeline/work/work.h"
 
 struct queue_row {
     uint32_t track;
-    struct statistics delays;
-    double mean_depth;
-    int64_t max_depth;
+    struct summary delays;
+    double summed_depth;
+    int64_t waiting, max_depth;
 };
 
 struct queue_rows {
@@ -18,11 +18,6 @@ struct queue_rows {
 // An edge's last key: a start, which sorts first, or a launch plus its delay.
 enum {
     EDGE_START = -1,
-};
-
-struct collector {
-    struct trace *trace;
-    struct sorter *edges;
 };
 
 static const struct field fields[] = {
@@ -41,80 +36,62 @@ static const struct field fields[] = {
 static void fill(struct trace *trace, const void *rows, size_t index, struct cell *cell)
 {
     const struct queue_row *row = &((const struct queue_rows *)rows)->list.items[index];
+    struct statistics delays = summary_statistics(&row->delays);
     const struct catalog *catalog = trace_catalog(trace);
     const struct track *track = &catalog->tracks.items[row->track];
     *cell++ = cell_integer(catalog->devices.items[track->device].rank);
     *cell++ = cell_integer(catalog->devices.items[track->device].number);
     *cell++ = cell_integer(track->number);
     *cell++ = cell_integer(catalog->processes.items[track->process].pid);
-    *cell++ = cell_integer(row->delays.calls);
-    *cell++ = cell_integer(row->delays.p50_ns);
-    *cell++ = cell_integer(row->delays.p99_ns);
-    *cell++ = cell_integer(row->delays.max_ns);
-    *cell++ = cell_real(row->mean_depth);
+    *cell++ = cell_integer(delays.calls);
+    *cell++ = cell_integer(delays.p50_ns);
+    *cell++ = cell_integer(delays.p99_ns);
+    *cell++ = cell_integer(delays.max_ns);
+    *cell++ = cell_real(row->summed_depth / (double)delays.calls);
     *cell++ = cell_integer(row->max_depth);
 }
 
-static bool add_edges(void *context, const struct event *work, const struct launch *launch)
+static bool add_edges(void *edges, const struct work *work)
 {
-    const struct collector *collector = context;
-    int64_t track = event_get(work, COL_TRACK), start_ns = event_get(work, COL_START);
-    if (!launch || !trace_keeps(collector->trace, FILTER_ALL, work->kind, event_get(work, COL_NAME), start_ns,
-                                event_get(work, COL_DURATION)))
-        return true;
     // Clocks that disagree can put a start before its launch.
-    int64_t launch_ns = launch->start_ns < start_ns ? launch->start_ns : start_ns;
-    return sorter_add(collector->edges, (struct sort_key){track, launch_ns, start_ns - launch_ns}, NULL, 0) &&
-           (launch_ns == start_ns ||
-            sorter_add(collector->edges, (struct sort_key){track, start_ns, EDGE_START}, NULL, 0));
+    int64_t start_ns = work->span.start_ns, launch_ns = least_of(work->launch.span.start_ns, start_ns);
+    return !work->has_launch ||
+           (sorter_add(edges, (struct sort_key){work->stream, launch_ns, start_ns - launch_ns}, NULL, 0) &&
+            (launch_ns == start_ns ||
+             sorter_add(edges, (struct sort_key){work->stream, start_ns, EDGE_START}, NULL, 0)));
 }
 
-// Reads one stream's edges, and leaves `edge` at the next stream's first.
-static enum step sweep_stream(struct sorter_reader *reader, struct sort_record *edge, struct queue_row *row)
+static bool pass_edge(void *context, const struct sort_record *edge)
 {
-    struct summary delays = {0};
-    int64_t waiting = 0;
-    enum step step = STEP_ITEM;
-    *row = (struct queue_row){.track = (uint32_t)edge->key.first};
-    while (step == STEP_ITEM && edge->key.first == row->track) {
-        if (edge->key.third == EDGE_START) {
-            waiting--;
-        } else {
-            row->mean_depth += (double)(waiting + 1);
-            row->max_depth = waiting + 1 > row->max_depth ? waiting + 1 : row->max_depth;
-            waiting += edge->key.third > 0;
-        }
-        step = edge->key.third == EDGE_START || summary_add(&delays, edge->key.third) ? sorter_next(reader, edge)
-                                                                                      : STEP_FAILED;
+    struct queue_rows *rows = context;
+    if ((!rows->list.count || rows->list.items[rows->list.count - 1].track != edge->key.first) &&
+        !array_push(&rows->list, (struct queue_row){.track = (uint32_t)edge->key.first}))
+        return false;
+    struct queue_row *row = &rows->list.items[rows->list.count - 1];
+    if (edge->key.third == EDGE_START) {
+        row->waiting--;
+        return true;
     }
-    row->delays = summary_statistics(&delays);
-    row->mean_depth /= (double)row->delays.calls;
-    summary_free(&delays);
-    return step;
+    row->summed_depth += (double)(row->waiting + 1);
+    row->max_depth = most_of(row->max_depth, row->waiting + 1);
+    row->waiting += edge->key.third > 0;
+    return summary_add(&row->delays, edge->key.third);
 }
 
-static bool build(struct trace *trace, void *result)
+static bool build(struct trace *trace, void *rows)
 {
-    struct queue_rows *rows = result;
-    struct collector collector = {trace, sorter_open(SORTER_MEMORY)};
-    struct sorter_reader *reader =
-        collector.edges && launch_join(trace, 0, add_edges, &collector) ? sorter_read(collector.edges) : NULL;
-    struct sort_record edge;
-    enum step step = reader ? sorter_next(reader, &edge) : STEP_FAILED;
-    while (step == STEP_ITEM) {
-        struct queue_row row;
-        step = sweep_stream(reader, &edge, &row);
-        if (!array_push(&rows->list, row))
-            step = STEP_FAILED;
-    }
-    sorter_reader_close(reader);
-    sorter_close(collector.edges);
-    return step == STEP_END;
+    struct sorter *edges = sorter_open();
+    bool ok = edges && work_visit(trace, FILTER_ALL, add_edges, edges) && sorter_visit(edges, pass_edge, rows);
+    sorter_close(edges);
+    return ok;
 }
 
 static void release(void *result)
 {
-    array_free(&((struct queue_rows *)result)->list);
+    struct queue_rows *rows = result;
+    for (size_t i = 0; i < rows->list.count; i++)
+        summary_free(&rows->list.items[i].delays);
+    array_free(&rows->list);
 }
 
 static struct table *open_table(struct trace *trace)

@@ -17,11 +17,6 @@ static bool find_first(void *context, const struct collective *collective)
     return true;
 }
 
-static void add_capped(int64_t *sum, int64_t ns)
-{
-    *sum = ns < TIME_LIMIT - *sum ? *sum + ns : TIME_LIMIT;
-}
-
 static bool add_collective(void *context, const struct collective *collective)
 {
     struct tally *tally = context;
@@ -49,8 +44,8 @@ static bool add_collective(void *context, const struct collective *collective)
         *(is_first ? &ranks->first_wait_ns : &ranks->wait_ns) += (double)wait_ns;
         if (!is_first) {
             rank->times_last += span.start_ns == last_ns && last_ns > arrivals[0];
-            add_capped(&rank->late_ns, span.start_ns > median_ns ? span.start_ns - median_ns : 0);
-            add_capped(&rank->wait_ns, wait_ns);
+            rank->late_ns = saturating_add(rank->late_ns, most_of(0, span.start_ns - median_ns));
+            rank->wait_ns = saturating_add(rank->wait_ns, wait_ns);
         }
     }
     return true;

@@ -2,36 +2,8 @@
 
 #include "base/nearest.h"
 
-// In the order of the default report.
-const struct table_spec *const tables[] = {
-    // clang-format off
-    &health_table,
-    &advice_table,
-    &frames_table,
-    &kernels_table,
-    &kernel_counters_table,
-    &passes_table,
-    &operators_table,
-    &steps_table,
-    &transfers_table,
-    &markers_table,
-    &device_ranges_table,
-    &api_table,
-    &errors_table,
-    &allocations_table,
-    &memory_table,
-    &memory_timeline_table,
-    &breakdown_table,
-    &idle_table,
-    &gaps_table,
-    &queues_table,
-    &ranks_table,
-    &collectives_table,
-    &devices_table,
-    &launches_table,
-    &counters_table,
-    // clang-format on
-};
+#define LIST_TABLE(name) &name##_table,
+const struct table_spec *const tables[] = {EACH_TABLE(LIST_TABLE)};
 const size_t table_count = COUNT_OF(tables);
 
 const struct table_spec *table_find(const char *name)
@@ -58,27 +30,55 @@ struct table_over_rows {
     struct trace *trace;
     const void *rows;
     row_filler fill;
+    struct sorter *sorter;
+    struct sorter_reader *reader;
+    record_filler fill_record;
 };
 
 static bool fill_row(struct table *table, uint64_t index, struct cell *row)
 {
     const struct table_over_rows *over = (const struct table_over_rows *)table;
-    over->fill(over->trace, over->rows, (size_t)index, row);
+    struct sort_record record;
+    if (over->fill)
+        over->fill(over->trace, over->rows, (size_t)index, row);
+    else if (sorter_next(over->reader, &record) == STEP_ITEM)
+        over->fill_record(over->trace, &record, row);
+    else
+        return false;
     return true;
 }
 
 static void close_table(struct table *table)
 {
-    free(table);
+    struct table_over_rows *over = (struct table_over_rows *)table;
+    sorter_reader_close(over->reader);
+    sorter_close(over->sorter);
+    free(over);
 }
 
 struct table *table_over(struct trace *trace, const struct field *fields, size_t field_count, const void *rows,
                          size_t row_count, row_filler fill)
 {
-    struct table_over_rows *over = malloc(sizeof *over);
+    struct table_over_rows *over = allocate(1, sizeof *over);
     if (!over)
-        return (void)fail_out_of_memory(), NULL;
-    *over =
-        (struct table_over_rows){{fields, field_count, row_count, fill_row, close_table, 0, NULL}, trace, rows, fill};
+        return NULL;
+    *over = (struct table_over_rows){
+        {fields, field_count, row_count, fill_row, close_table, 0, NULL}, trace, rows, .fill = fill};
+    return &over->table;
+}
+
+struct table *table_over_sorter(struct trace *trace, const struct field *fields, size_t field_count,
+                                bool (*add)(struct row_adder *adder), record_filler fill)
+{
+    struct table_over_rows *over = (struct table_over_rows *)table_over(trace, fields, field_count, NULL, 0, NULL);
+    if (!over)
+        return NULL;
+    over->fill_record = fill;
+    over->sorter = sorter_open();
+    struct row_adder adder = {trace, over->sorter, NULL};
+    if (!over->sorter || !add(&adder) || !(over->reader = sorter_read(over->sorter)))
+        return close_table(&over->table), NULL;
+    over->table.note = adder.note;
+    over->table.row_count = sorter_count(over->sorter);
     return &over->table;
 }

@@ -1,4 +1,4 @@
-// A table is one file that defines one of these, and one row in tables.c.
+// A table is one file that defines one of these, and one word in EACH_TABLE.
 #ifndef ANALYSIS_TABLES_H
 #define ANALYSIS_TABLES_H
 
@@ -17,31 +17,25 @@ struct table_spec {
     struct table *(*open)(struct trace *trace);
 };
 
-extern const struct table_spec health_table;
-extern const struct table_spec advice_table;
-extern const struct table_spec frames_table;
-extern const struct table_spec kernels_table;
-extern const struct table_spec passes_table;
-extern const struct table_spec device_ranges_table;
-extern const struct table_spec operators_table;
-extern const struct table_spec transfers_table;
-extern const struct table_spec markers_table;
-extern const struct table_spec api_table;
-extern const struct table_spec errors_table;
-extern const struct table_spec allocations_table;
-extern const struct table_spec steps_table;
-extern const struct table_spec memory_table;
-extern const struct table_spec memory_timeline_table;
-extern const struct table_spec breakdown_table;
-extern const struct table_spec idle_table;
-extern const struct table_spec gaps_table;
-extern const struct table_spec queues_table;
-extern const struct table_spec ranks_table;
-extern const struct table_spec collectives_table;
-extern const struct table_spec devices_table;
-extern const struct table_spec launches_table;
-extern const struct table_spec counters_table;
-extern const struct table_spec kernel_counters_table;
+// Each is NAME_table, in the order of the default report.
+#define EACH_TABLE(X)                                                                                                  \
+    X(health)                                                                                                          \
+    X(advice)                                                                                                          \
+    X(frames)                                                                                                          \
+    X(kernels)                                                                                                         \
+    X(kernel_counters)                                                                                                 \
+    X(passes)                                                                                                          \
+    X(operators)                                                                                                       \
+    X(steps)                                                                                                           \
+    X(transfers)                                                                                                       \
+    X(markers)                                                                                                         \
+    X(device_ranges)                                                                                                   \
+    X(api)                                                                                                             \
+    X(errors)                                                                                                          \
+    X(allocations) X(memory) X(memory_timeline) X(breakdown) X(idle) X(gaps) X(queues) X(ranks) X(collectives)         \
+        X(devices) X(launches) X(counters) X(work) X(waits)
+#define DECLARE_TABLE(name) extern const struct table_spec name##_table;
+EACH_TABLE(DECLARE_TABLE)
 
 extern const struct table_spec *const tables[];
 extern const size_t table_count;
@@ -57,5 +51,16 @@ typedef void (*row_filler)(struct trace *trace, const void *rows, size_t index, 
 // A table over rows that outlive it, as those from trace_derive() do.
 struct table *table_over(struct trace *trace, const struct field *fields, size_t field_count, const void *rows,
                          size_t row_count, row_filler fill);
+
+struct row_adder {
+    struct trace *trace;
+    struct sorter *rows;
+    const char *note; // as in struct table
+};
+
+typedef void (*record_filler)(struct trace *trace, const struct sort_record *record, struct cell *cell);
+// A table with a row for each record that `add` gives a sorter, for rows that are too many to keep in memory.
+struct table *table_over_sorter(struct trace *trace, const struct field *fields, size_t field_count,
+                                bool (*add)(struct row_adder *adder), record_filler fill);
 
 #endif

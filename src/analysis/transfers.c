@@ -6,16 +6,16 @@ static const struct field fields[] = {
     {"bytes_per_second", FIELD_RATE, SHOW_ALWAYS, "Rate"},
 };
 
-static void fill_more(const struct name_row *row, struct cell *cell)
+static void fill_more(const struct name_group *group, struct cell *cell)
 {
-    if (row->amount_calls)
-        cell[0] = cell_integer(row->amount);
-    if (row->amount_ns)
-        cell[1] = cell_real(1e9 * (double)row->amount / (double)row->amount_ns);
+    if (group->amount_calls)
+        cell[0] = cell_integer(wide_sum_narrow(group->amount));
+    if (group->amount_ns)
+        cell[1] = cell_real(1e9 * (double)group->amount / (double)group->amount_ns);
 }
 
-const struct name_table transfers_by_name = {&transfers_table, fields, COUNT_OF(fields), KINDS_TRANSFERS,
-                                             COL_VALUE,        NULL,   fill_more};
+const struct name_table transfers_by_name = {
+    &transfers_table, fields, COUNT_OF(fields), KINDS_TRANSFERS, COL_VALUE, NULL, NULL, fill_more};
 
 static struct table *open_table(struct trace *trace)
 {

@@ -3,9 +3,6 @@
 #include "base/map.h"
 #include "timeline/sorter.h"
 
-#define HASH_DIGITS 8
-#define COLS_SIZES (2 * COL_BIT(COL_BLOCK_Z) - COL_BIT(COL_GRID_X))
-
 // Sorted by stream, start and latest end. Labels are added first, so one as long as its work still encloses it.
 struct item {
     uint32_t name;
@@ -20,19 +17,13 @@ struct open_label {
 struct joiner {
     struct trace *trace;
     struct name_rows *rows;
-    ARRAY(uint32_t) numbers; // by name: its row's index plus one, if that is wanted
+    ARRAY(uint32_t) numbers; // by name: its group's index plus one, if that is wanted
     struct sorter *items;
     bool has_labels;
     ARRAY(struct open_label) open;
-    struct map label_ns; // by row and label
+    int64_t stream;
+    struct map label_ns; // by group and label
 };
-
-bool name_is_a_hash(struct bytes name)
-{
-    if (name.size <= HASH_DIGITS || name.data[name.size - HASH_DIGITS - 1] != '#')
-        return false;
-    return strspn((const char *)name.data + name.size - HASH_DIGITS, "0123456789abcdef") == HASH_DIGITS;
-}
 
 static bool add_item(struct joiner *joiner, const struct batch *batch, size_t row, struct item item)
 {
@@ -62,12 +53,12 @@ static bool add_work(void *context, const struct batch *batch)
         if (name >= joiner->numbers.count || !joiner->numbers.items[name] ||
             (batch->column[COL_FLAGS][row] & FLAGS_UNTIMED))
             continue;
-        struct name_row *own = &joiner->rows->list.items[joiner->numbers.items[name] - 1];
-        if (batch->column[COL_DURATION][row] == own->statistics.max_ns) {
+        struct name_group *own = &joiner->rows->groups.items[joiner->numbers.items[name] - 1];
+        if (batch->column[COL_DURATION][row] == own->summary.max) {
             struct event work;
             batch_row(batch, row, &work);
-            own->shape = kernel_shape_of(&work);
-            own->has_shape = true;
+            own->size->shape = kernel_shape_of(&work);
+            own->size->has_shape = true;
         }
         if (joiner->has_labels && !add_item(joiner, batch, row, (struct item){name, false}))
             return false;
@@ -75,8 +66,11 @@ static bool add_work(void *context, const struct batch *batch)
     return true;
 }
 
-static bool take_item(struct joiner *joiner, const struct sort_record *record)
+static bool take_item(void *context, const struct sort_record *record)
 {
+    struct joiner *joiner = context;
+    joiner->open.count = record->key.first == joiner->stream ? joiner->open.count : 0;
+    joiner->stream = record->key.first;
     const struct item *item = record->payload;
     int64_t end_ns = -record->key.third;
     while (joiner->open.count && joiner->open.items[joiner->open.count - 1].end_ns < end_ns)
@@ -87,29 +81,21 @@ static bool take_item(struct joiner *joiner, const struct sort_record *record)
         return true;
     int64_t *ns = map_slot(&joiner->label_ns, joiner->numbers.items[item->name] - 1,
                            joiner->open.items[joiner->open.count - 1].name);
-    if (ns && __builtin_add_overflow(*ns, end_ns - record->key.second, ns))
-        *ns = INT64_MAX;
+    if (ns)
+        *ns = saturating_add(*ns, end_ns - record->key.second);
     return ns != NULL;
 }
 
 static bool find_labels(struct joiner *joiner)
 {
-    struct sorter_reader *reader = sorter_read(joiner->items);
-    struct sort_record record;
-    enum step step = reader ? sorter_next(reader, &record) : STEP_FAILED;
-    for (int64_t stream = 0; step == STEP_ITEM;) {
-        joiner->open.count = record.key.first == stream ? joiner->open.count : 0;
-        stream = record.key.first;
-        step = take_item(joiner, &record) ? sorter_next(reader, &record) : STEP_FAILED;
-    }
-    sorter_reader_close(reader);
+    bool ok = sorter_visit(joiner->items, take_item, joiner);
     for (size_t i = 0; i < joiner->label_ns.capacity; i++) {
         const struct map_slot *slot = &joiner->label_ns.slots[i];
-        struct name_row *row = slot->used ? &joiner->rows->list.items[slot->first] : NULL;
-        if (row && slot->value > row->statistics.total_ns / 2)
-            row->label = catalog_bytes(trace_catalog(joiner->trace), slot->second);
+        struct name_group *group = slot->used ? &joiner->rows->groups.items[slot->first] : NULL;
+        if (group && slot->value > wide_sum_narrow(group->summary.total) / 2)
+            group->size->label = catalog_bytes(trace_catalog(joiner->trace), slot->second);
     }
-    return step == STEP_END;
+    return ok;
 }
 
 bool work_sizes_join(struct trace *trace, enum event_kind kind, bool (*wants)(struct bytes name),
@@ -118,17 +104,18 @@ bool work_sizes_join(struct trace *trace, enum event_kind kind, bool (*wants)(st
     struct joiner joiner = {.trace = trace, .rows = rows};
     bool ok = true;
     for (size_t i = 0; ok && i < rows->list.count && !trace_is_streamed(trace); i++) {
-        const struct name_row *row = &rows->list.items[i];
-        if (wants && !wants(row->text))
+        struct name_row *row = &rows->list.items[i];
+        if (wants && !wants(strings_bytes(rows->strings, row->name)))
             continue;
-        ok = array_cover(&joiner.numbers, row->name);
+        struct name_group *group = name_rows_expand(rows, row);
+        ok = group && (group->size = allocate(1, sizeof *group->size)) && array_cover(&joiner.numbers, row->name);
         if (ok)
-            joiner.numbers.items[row->name] = (uint32_t)i + 1;
+            joiner.numbers.items[row->name] = row->group;
     }
     if (ok && joiner.numbers.count) {
-        struct selection labels = {KIND_BIT(EVENT_DEVICE_RANGE), COL_BIT(COL_DETAIL), 0};
-        struct selection work = {KIND_BIT(kind), COLS_SIZES, 0};
-        joiner.items = sorter_open(SORTER_MEMORY);
+        struct selection labels = {.kinds = KIND_BIT(EVENT_DEVICE_RANGE), .columns = COL_BIT(COL_DETAIL)};
+        struct selection work = {.kinds = KIND_BIT(kind), .columns = COLS_FROM_TO(COL_GRID_X, COL_BLOCK_Z)};
+        joiner.items = sorter_open();
         ok = joiner.items && trace_visit(trace, &labels, FILTER_PART, add_labels, &joiner) &&
              trace_visit(trace, &work, FILTER_ALL, add_work, &joiner) && find_labels(&joiner);
     }

@@ -4,9 +4,6 @@
 
 #include "analysis/by_name.h"
 
-// As in main#3f09c2d1, which is all that a back end can give a kernel that its program did not name.
-bool name_is_a_hash(struct bytes name);
-
 // Gives the rows that `wants` accepts the sizes of their longest event of this kind, and the innermost label that was
 // around most of their time. An input that can be scanned only once gives neither.
 bool work_sizes_join(struct trace *trace, enum event_kind kind, bool (*wants)(struct bytes name),

@@ -5,9 +5,12 @@
 #include <stdint.h>
 #include <string.h>
 
+#define LARGE_SIZE (8U << 20)
+
 bool array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
-    size_t grown = *capacity + *capacity / 2;
+    // All new room is touched, and a large array moves without being copied, so that grows in smaller steps.
+    size_t grown = *capacity + *capacity / (*capacity * item_size < LARGE_SIZE ? 2 : 16);
     if (grown < wanted)
         grown = wanted < 8 ? 8 : wanted;
     if (grown > SIZE_MAX / 2 / item_size)

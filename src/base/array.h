@@ -24,6 +24,8 @@ bool array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 #define array_cover(array, index)                                                                                      \
     ((size_t)(index) < (array)->count ||                                                                               \
      (array_reserve(array, (size_t)(index) + 1) && ((array)->count = (size_t)(index) + 1)))
+#define array_sort(array, compare)                                                                                     \
+    ((array)->count ? qsort((array)->items, (array)->count, sizeof *(array)->items, compare) : (void)0)
 #define array_free(array) (free((array)->items), (array)->items = NULL, (array)->count = (array)->capacity = 0)
 
 #endif

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static _Thread_local char message[2048];
@@ -22,4 +23,12 @@ void error_set(const char *format, ...)
 const char *error_message(void)
 {
     return message;
+}
+
+void *allocate(size_t count, size_t size)
+{
+    void *memory = calloc(count, size);
+    if (!memory)
+        (void)fail_out_of_memory();
+    return memory;
 }

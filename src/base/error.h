@@ -2,10 +2,12 @@
 #ifndef BASE_ERROR_H
 #define BASE_ERROR_H
 
+#include "schema/macros.h"
+
 #include <stdbool.h>
+#include <stddef.h>
 
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 // What a cursor's `next` gives.
 enum step {
@@ -20,5 +22,8 @@ const char *error_message(void);
 
 #define fail(...) (error_set(__VA_ARGS__), false)
 #define fail_out_of_memory() fail("out of memory")
+
+// As calloc(), with the error set on failure.
+void *allocate(size_t count, size_t size) __attribute__((malloc, alloc_size(1, 2)));
 
 #endif

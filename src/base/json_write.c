@@ -200,3 +200,17 @@ bool json_is_value(struct bytes text)
 {
     return take_value(&text, 0) && take_token(&text, "") && text.size == 0;
 }
+
+struct bytes json_of_args(struct bytes args, struct buffer *room)
+{
+    room->size = 0;
+    if (args.size) {
+        struct output output;
+        output_init_memory(&output, room);
+        output_char(&output, '{');
+        json_write_args(&output, args, false);
+        output_char(&output, '}');
+        (void)output_flush(&output);
+    }
+    return buffer_bytes(room);
+}

@@ -19,5 +19,7 @@ bool json_write_args(struct output *output, struct bytes args, bool follows);
 
 // Whether the text is exactly one strict JSON value, in valid UTF-8 and not absurdly deep.
 bool json_is_value(struct bytes text);
+// As one object, in `room`, whose content it replaces. Empty where there are none.
+struct bytes json_of_args(struct bytes args, struct buffer *room);
 
 #endif

@@ -4,7 +4,7 @@
 #include "cli/progress.h"
 #include "cli/trace_arguments.h"
 #include "export/exporter.h"
-#include "timeline/launch_join.h"
+#include "timeline/work/work.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -97,7 +97,7 @@ static int export_trace(const struct arguments *arguments, const struct exporter
                              destination.name, &omissions};
     if (isatty(destination.fd))
         progress_disable();
-    bool written = launch_check(trace) && exporter->write(&job) && check_for_leftovers(exporter) &&
+    bool written = work_table_of(trace) && exporter->write(&job) && check_for_leftovers(exporter) &&
                    destination_commit(&destination);
     progress_clear();
     if (written)

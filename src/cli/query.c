@@ -4,9 +4,9 @@
 #include "cli/help.h"
 #include "cli/progress.h"
 #include "cli/trace_arguments.h"
+#include "export/event_fields.h"
 #include "export/render.h"
 #include "export/report.h"
-#include "export/sql/views.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -78,12 +78,12 @@ static void print_tables(void)
     for (size_t i = 0; i < table_count; i++)
         help_print_row(tables[i]->name, tables[i]->summary);
     help_print_heading("Events, one to a row:");
-    for (size_t i = 0; i < sql_view_count; i++) {
-        struct sql_column columns[SQL_VIEW_COLUMNS_MAX];
+    for (size_t i = 0; i < event_view_count; i++) {
+        struct event_field columns[EVENT_FIELDS_MAX];
         struct buffer list = {0};
-        for (size_t column = 0, count = sql_view_columns(&sql_views[i], columns, NULL); column < count; column++)
-            buffer_printf(&list, "%s%s", column ? ", " : "", columns[column].name);
-        help_print_row(sql_views[i].name, buffer_text(&list));
+        for (size_t column = 0, count = event_view_fields(&event_views[i], columns); column < count; column++)
+            buffer_printf(&list, "%s%s", column ? ", " : "", columns[column].key);
+        help_print_row(event_views[i].name, buffer_text(&list));
         buffer_free(&list);
     }
 }

@@ -67,9 +67,9 @@ static bool plan_by_vendor(struct counter_catalog *catalog, const struct counter
 
 unsigned *plan_uses(const struct counter_catalog *catalog, const struct counter_list *chosen)
 {
-    unsigned *uses = calloc(catalog->counters.count + 1, sizeof *uses);
+    unsigned *uses = allocate(catalog->counters.count + 1, sizeof *uses);
     if (!uses)
-        return (void)fail_out_of_memory(), NULL;
+        return NULL;
     for (size_t i = 0; i < chosen->count; i++) {
         const struct counter *counter = &catalog->counters.items[chosen->items[i]];
         for (size_t j = 0; j < counter->inputs.count; j++)

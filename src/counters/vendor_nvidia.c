@@ -197,9 +197,9 @@ static uint32_t choose(struct counter_catalog *catalog, const char *name, struct
 
 static bool count_passes(struct counter_catalog *catalog, const uint32_t *counters, size_t count, size_t *passes)
 {
-    const char **names = calloc(count + 1, sizeof *names);
+    const char **names = allocate(count + 1, sizeof *names);
     if (!names)
-        return fail_out_of_memory();
+        return false;
     for (size_t i = 0; i < count; i++)
         names[i] = catalog->counters.items[counters[i]].name;
     bool ok = cupti_count_passes(api_of(catalog), catalog->device, names, count, passes);

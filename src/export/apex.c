@@ -153,7 +153,7 @@ static bool write_trace(const struct export_job *job)
         .unit_ns = unit_ns ? unit_ns : 1,
         .next_id = ID_FIRST_KERNEL,
         .framed_process = VALUE_NULL,
-        .pairs = sorter_open(SORTER_MEMORY),
+        .pairs = sorter_open(),
     };
     output_init(&apex.output, job->fd, job->name);
     write_name(&apex, bytes_of("Frame"), ID_FRAME);

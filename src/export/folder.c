@@ -10,7 +10,7 @@ bool folder_open(struct folder *folder, const struct export_job *job)
     folder->line = (struct buffer){0};
     folder->reader = NULL;
     output_init_memory(&folder->output, &folder->line);
-    folder->lines = sorter_open(SORTER_MEMORY);
+    folder->lines = sorter_open();
     return folder->lines != NULL;
 }
 

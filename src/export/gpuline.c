@@ -3,25 +3,43 @@
 #include "export/walk.h"
 #include "store/writer.h"
 
+// With more, the last few percent of size would take seconds.
+#define MANY_EVENTS 300000
+
 // Gathers rows into full batches, which pack better than the small ones of a live recording.
 struct packer {
     struct store_writer *writer;
     struct batch batches[EVENT_KIND_COUNT];
 };
 
-static bool flush(struct packer *packer, struct batch *batch)
-{
-    bool written = batch->count == 0 || store_write_batch(packer->writer, batch);
-    batch_clear(batch);
-    return written;
-}
-
 static bool add_event(void *context, const struct event *event)
 {
     struct packer *packer = context;
     struct batch *batch = &packer->batches[event->kind];
     batch->kind = event->kind;
-    return batch_append(batch, event) && (!batch_full(batch) || flush(packer, batch));
+    return batch_append(batch, event) && (!batch_full(batch) || store_hand_over_batch(packer->writer, batch));
+}
+
+// Takes a full batch as it is, where that keeps the order.
+static bool add_batches(struct packer *packer, struct trace *trace)
+{
+    struct source *source =
+        trace_scan(trace, &(struct selection){.kinds = KINDS_ALL, .columns = COLS_ALL, .spares_defaults = true}, 0);
+    struct batch *batch;
+    enum step step = source ? STEP_ITEM : STEP_FAILED;
+    while (step == STEP_ITEM && (step = source->next(source, &batch)) == STEP_ITEM) {
+        bool ok =
+            packer->batches[batch->kind].count || !batch_full(batch) || store_hand_over_batch(packer->writer, batch);
+        for (size_t row = 0; ok && row < batch->count; row++) {
+            struct event event;
+            batch_row(batch, row, &event);
+            ok = add_event(packer, &event);
+        }
+        step = ok ? step : STEP_FAILED;
+    }
+    if (source)
+        source->close(source);
+    return step == STEP_END;
 }
 
 static bool write_catalog(struct store_writer *writer, struct trace *trace)
@@ -37,12 +55,15 @@ static bool write_catalog(struct store_writer *writer, struct trace *trace)
 
 static bool write_trace(const struct export_job *job)
 {
-    struct packer packer = {.writer = store_writer_open(job->fd, job->name, STORE_SMALL)};
+    struct packer packer = {
+        .writer = store_writer_open(job->fd, job->name,
+                                    trace_count(job->trace, KINDS_ALL) < MANY_EVENTS ? STORE_SMALLEST : STORE_SMALL)};
     if (!packer.writer)
         return false;
-    bool ok = walk_piece(job->trace, add_event, &packer);
+    bool ok =
+        trace_is_filtered(job->trace) ? walk_piece(job->trace, add_event, &packer) : add_batches(&packer, job->trace);
     for (size_t kind = 0; kind < EVENT_KIND_COUNT; kind++) {
-        ok = ok && flush(&packer, &packer.batches[kind]);
+        ok = ok && store_hand_over_batch(packer.writer, &packer.batches[kind]);
         batch_free(&packer.batches[kind]);
     }
     // The catalog goes last, since reading the events may add to its health.

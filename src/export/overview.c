@@ -5,7 +5,7 @@
 #include "export/advice_text.h"
 #include "export/frames_text.h"
 #include "export/render.h"
-#include "timeline/launch_join.h"
+#include "timeline/work/work.h"
 
 #include <inttypes.h>
 
@@ -244,8 +244,7 @@ static const char *why_nothing(struct trace *trace)
         return "no event passes --start, --end and --kernel.";
     if (health_may_hide_work(&catalog->health))
         return "what the program did is missing, as said above.";
-    bool is_import = args_text(buffer_bytes(&catalog->properties), PROPERTY_SOURCE_FORMAT).size != 0;
-    return is_import || catalog->health.problems.count || trace_count(trace, KINDS_ALL)
+    return catalog_is_imported(catalog) || catalog->health.problems.count || trace_count(trace, KINDS_ALL)
                ? "the trace holds no kernels, copies, calls or markers."
                : "the trace holds no kernels, copies, calls or markers. No process used a GPU API.";
 }
@@ -263,7 +262,7 @@ bool overview_measure(struct trace *trace, struct overview *overview)
     overview->breakdown = breakdown_of(trace);
     overview->idle = overview->breakdown ? idle_of(trace) : NULL;
     overview->advice = overview->idle ? advice_of(trace) : NULL;
-    return overview->advice && start_up_measure(trace, &overview->start_up) && launch_check(trace);
+    return overview->advice && start_up_measure(trace, &overview->start_up) && work_table_of(trace);
 }
 
 // Kernels and render passes say most. Where there are none, the other tables stand in.

@@ -4,8 +4,8 @@
 #include "base/map.h"
 #include "base/output.h"
 #include "export/exporter.h"
-#include "timeline/launch_join.h"
 #include "timeline/sorter.h"
+#include "timeline/work/work.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -77,18 +77,15 @@ static struct sort_key launch_key(const struct rcp *rcp, const struct event *eve
                              correlation == VALUE_NULL ? event_get(event, COL_START) : correlation, source};
 }
 
-static bool add_kernel(void *context, const struct event *work, const struct launch *launch)
+static bool add_kernel(void *context, const struct work *work, const struct event *kernel)
 {
     struct rcp *rcp = context;
-    if (work->kind != EVENT_KERNEL || !trace_keeps(rcp->job->trace, FILTER_ALL, work->kind, event_get(work, COL_NAME),
-                                                   event_get(work, COL_START), event_get(work, COL_DURATION)))
-        return true;
-    struct row row = row_of(rcp, work, COL_NAME);
-    row.thread = launch ? rcp->catalog->tracks.items[launch->track].number : VALUE_NULL;
+    struct row row = row_of(rcp, kernel, COL_NAME);
+    row.thread = rcp->catalog->tracks.items[work->launch.thread].number;
     if (!rcp->has_counters)
         return sorter_add(rcp->by_start, (struct sort_key){.first = row.start_ns}, &row, sizeof row);
     rcp->without_counters++;
-    return sorter_add(rcp->by_launch, launch_key(rcp, work, FROM_KERNEL), &row, sizeof row);
+    return sorter_add(rcp->by_launch, launch_key(rcp, kernel, FROM_KERNEL), &row, sizeof row);
 }
 
 static bool add_dispatch(struct rcp *rcp, const struct dispatch_values *dispatch)
@@ -282,13 +279,12 @@ static void report_omissions(const struct rcp *rcp)
 
 static bool write_csv(const struct export_job *job)
 {
-    struct rcp rcp = {.job = job,
-                      .catalog = trace_catalog(job->trace),
-                      .by_launch = sorter_open(SORTER_MEMORY),
-                      .by_start = sorter_open(SORTER_MEMORY)};
+    struct rcp rcp = {
+        .job = job, .catalog = trace_catalog(job->trace), .by_launch = sorter_open(), .by_start = sorter_open()};
     output_init(&rcp.output, job->fd, job->name);
     bool ok = rcp.by_launch && rcp.by_start && add_dispatches(&rcp) &&
-              launch_join(job->trace, COLS_OF_LAUNCH, add_kernel, &rcp) && join(&rcp) && write_rows(&rcp);
+              work_visit_kernels(job->trace, COLS_OF_LAUNCH | COL_BIT(COL_CORRELATION), add_kernel, &rcp) &&
+              join(&rcp) && write_rows(&rcp);
     report_omissions(&rcp);
     sorter_close(rcp.by_launch);
     sorter_close(rcp.by_start);

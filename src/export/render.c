@@ -6,9 +6,9 @@ bool render_rows(struct output *output, struct table *table, uint64_t limit,
                  void (*write)(struct output *output, const struct table *table, const struct cell *row, void *context),
                  void *context)
 {
-    struct cell *row = calloc(table->field_count, sizeof *row);
+    struct cell *row = allocate(table->field_count, sizeof *row);
     if (!row)
-        return fail_out_of_memory();
+        return false;
     enum step step = STEP_ITEM;
     while (step == STEP_ITEM && table->next_row < limit && !output->failure) {
         step = table_next(table, row);

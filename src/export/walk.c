@@ -42,7 +42,7 @@ static bool visit_item(void *context, const struct ordered_event *item)
 // Only the ordered walk knows which launches a filter has parted from their work.
 bool walk_piece(struct trace *trace, event_visitor visit, void *context)
 {
-    static const struct selection everything = {KINDS_ALL, COLS_ALL, 0};
+    static const struct selection everything = {.kinds = KINDS_ALL, .columns = COLS_ALL, .spares_defaults = true};
     if (!trace_is_filtered(trace))
         return walk_selection(trace, &everything, visit, context);
     struct ordered *ordered = ordered_open(trace);

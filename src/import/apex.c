@@ -57,7 +57,7 @@ static bool recognises(const struct import_head *head)
     uint32_t words[2];
     struct bytes rest = head->raw;
     return bytes_read(&rest, words, sizeof words) && words[0] == OP_NAME && words[1] >= strlen("Fram") &&
-           words[1] <= SIGNATURE_NAME_SIZE_MAX && text_starts_with(rest, "Fram");
+           words[1] <= SIGNATURE_NAME_SIZE_MAX && bytes_start_with(rest, "Fram");
 }
 
 static enum step stop(struct reader *reader, const struct fault *fault)

@@ -53,7 +53,7 @@ static char take_mark(struct bytes text, size_t *at)
 {
     static const char *const marks[] = {",", ".", "'", " ", "\xc2\xa0", "\xe2\x80\xaf"};
     for (size_t i = 0; i < COUNT_OF(marks); i++) {
-        if (text_starts_with((struct bytes){text.data + *at, text.size - *at}, marks[i])) {
+        if (bytes_start_with((struct bytes){text.data + *at, text.size - *at}, marks[i])) {
             *at += strlen(marks[i]);
             return (char)(marks[i][1] ? ' ' : marks[i][0]);
         }

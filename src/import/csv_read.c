@@ -173,7 +173,7 @@ static enum row_state split_row(struct csv *csv, struct bytes text)
 {
     struct csv_fields *fields = &csv->fields;
     if (csv_split(text, csv->header.separator, fields)) {
-        if (is_blank_from(fields, 0) || (fields->count == 1 && text_starts_with(text, "```")) ||
+        if (is_blank_from(fields, 0) || (fields->count == 1 && bytes_start_with(text, "```")) ||
             bytes_equal((struct bytes){text.data, fields->size}, buffer_bytes(&csv->header_text)))
             return ROW_EMPTY;
         if (fit_fields(csv))

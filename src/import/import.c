@@ -1,8 +1,8 @@
 #include "import/import.h"
 
-#include "import/call_roles.h"
+#include "dialect/calls.h"
+#include "dialect/operator_name.h"
 #include "model/findings.h"
-#include "model/operator_name.h"
 
 #define ROLE_KNOWN 0x8000
 

@@ -73,7 +73,7 @@ static inline uint32_t import_string(struct import *import, struct bytes text)
     return strings_intern(&import->catalog->strings, text);
 }
 
-// A range's name without the ids that frameworks append, as model/operator_name.h has it.
+// A range's name without the ids that frameworks append, as dialect/operator_name.h has it.
 uint32_t import_range_name(struct import *import, struct bytes text);
 // The FLAG_LAUNCHES, FLAG_WAITS, FLAG_COMPILES and FLAG_ALLOCATES of a call with this name, looked up once.
 int64_t import_call_flags(struct import *import, uint32_t name);

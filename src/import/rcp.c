@@ -68,7 +68,7 @@ static const struct csv_format format = {headings, COUNT_OF(headings), is_header
 // The environment can push the header out of the file's head.
 static bool recognises(const struct import_head *head)
 {
-    return text_starts_with(head->text, "#ProfileFileVersion=") || csv_sniff(&format, head->text);
+    return bytes_start_with(head->text, "#ProfileFileVersion=") || csv_sniff(&format, head->text);
 }
 
 static bool open_reader(struct import *import, void *state)
@@ -77,7 +77,7 @@ static bool open_reader(struct import *import, void *state)
     struct csv *csv = &reader->csv;
     if (!csv_open(csv, import, import->files, &format))
         return false;
-    reader->is_hsa = text_contains(csv->preamble, "#API=HSA");
+    reader->is_hsa = bytes_contain(csv->preamble, "#API=HSA");
     import->catalog->tool = catalog_intern(import->catalog, "Radeon Compute Profiler");
     csv_fault(csv, csv_has(csv, TIME) ? &fault_no_starts : &fault_no_times);
     for (size_t i = 0; i < csv->header.count; i++) {
@@ -100,7 +100,7 @@ static size_t split_method(const struct reader *reader, struct bytes method, str
     *device = bytes_of("");
     for (size_t at = method.size; at-- > 1;) {
         size_t end = at + strlen("__k");
-        if (!text_starts_with((struct bytes){text + at, method.size - at}, "__k"))
+        if (!bytes_start_with((struct bytes){text + at, method.size - at}, "__k"))
             continue;
         while (end < method.size && is_digit(text[end]))
             end++;
@@ -111,7 +111,7 @@ static size_t split_method(const struct reader *reader, struct bytes method, str
     }
     const uint8_t *last = memrchr(text, '_', method.size);
     struct bytes agent = {last ? last + 1 : text, last ? (size_t)(text + method.size - last - 1) : 0};
-    if (!last || last == text || !(reader->is_hsa || text_starts_with(agent, "gfx")))
+    if (!last || last == text || !(reader->is_hsa || bytes_start_with(agent, "gfx")))
         return method.size;
     *device = agent;
     return (size_t)(last - text);

@@ -61,8 +61,8 @@ static bool is_xplane(const struct import_head *head)
 
 static bool is_json_with(const struct import_head *head, const char *key)
 {
-    return text_starts_with(text_trim(head->text), "{") && text_contains(head->text, key) &&
-           !text_contains(head->text, "\"traceEvents\"") && !text_contains(head->text, "\"ph\"");
+    return bytes_start_with(text_trim(head->text), "{") && bytes_contain(head->text, key) &&
+           !bytes_contain(head->text, "\"traceEvents\"") && !bytes_contain(head->text, "\"ph\"");
 }
 
 static bool is_rocprof_json(const struct import_head *head)
@@ -72,7 +72,7 @@ static bool is_rocprof_json(const struct import_head *head)
 
 static bool is_execution_trace(const struct import_head *head)
 {
-    return is_json_with(head, "\"nodes\"") && text_contains(head->text, "\"start_ts\"");
+    return is_json_with(head, "\"nodes\"") && bytes_contain(head->text, "\"start_ts\"");
 }
 
 // Protobuf has no magic. A trace is a run of packets, and a packet holds control bytes, which text does not.

@@ -8,7 +8,7 @@ struct run_source {
     struct import_run *run;
     struct import import;
     void *state;
-    bool ended, spares_defaults;
+    bool ended;
     struct batch *lent, empty;
 };
 
@@ -105,7 +105,8 @@ static enum step next(struct source *base, struct batch **batch)
         return STEP_END;
     }
     *batch = source->lent ? source->lent : &source->empty;
-    return source->spares_defaults || batch_require(*batch, import->selection.columns) ? STEP_ITEM : STEP_FAILED;
+    return import->selection.spares_defaults || batch_require(*batch, import->selection.columns) ? STEP_ITEM
+                                                                                                 : STEP_FAILED;
 }
 
 static void free_batch(struct batch *batch)
@@ -139,9 +140,9 @@ static void close_source(struct source *base)
 struct source *import_run_open(struct import_run *run, struct catalog *catalog, const struct selection *selection,
                                const struct import_options *options)
 {
-    struct run_source *source = calloc(1, sizeof *source);
+    struct run_source *source = allocate(1, sizeof *source);
     if (!source)
-        return (void)fail_out_of_memory(), NULL;
+        return NULL;
     source->source = (struct source){.next = next, .close = close_source};
     source->run = run;
     source->import = (struct import){
@@ -159,11 +160,6 @@ struct source *import_run_open(struct import_run *run, struct catalog *catalog, 
         return &source->source;
     close_source(&source->source);
     return NULL;
-}
-
-void import_run_spare_defaults(struct source *source)
-{
-    ((struct run_source *)source)->spares_defaults = true;
 }
 
 void import_run_free(struct import_run *run)

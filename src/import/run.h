@@ -14,8 +14,6 @@ struct import_run {
 // that its caller can show progress.
 struct source *import_run_open(struct import_run *run, struct catalog *catalog, const struct selection *selection,
                                const struct import_options *options);
-// From now on a batch lacks the selected columns that hold only defaults, which a writer has no use for.
-void import_run_spare_defaults(struct source *source);
 // Closes a file, and reports damage to its compression, or that it was no trace.
 void import_finish_file(struct import_file *file, struct health *health);
 void import_run_free(struct import_run *run);

@@ -17,11 +17,11 @@ static bool has_zeros_at(struct bytes head, size_t side)
 static enum text_encoding detect(struct bytes head, size_t *mark_size)
 {
     *mark_size = 2;
-    if (text_starts_with(head, "\xff\xfe"))
+    if (bytes_start_with(head, "\xff\xfe"))
         return TEXT_UTF16_LITTLE;
-    if (text_starts_with(head, "\xfe\xff"))
+    if (bytes_start_with(head, "\xfe\xff"))
         return TEXT_UTF16_BIG;
-    *mark_size = text_starts_with(head, "\xef\xbb\xbf") ? 3 : 0;
+    *mark_size = bytes_start_with(head, "\xef\xbb\xbf") ? 3 : 0;
     if (has_zeros_at(head, 1))
         return TEXT_UTF16_LITTLE;
     return has_zeros_at(head, 0) ? TEXT_UTF16_BIG : TEXT_BYTES;

@@ -33,14 +33,4 @@ struct bytes text_of_head(struct bytes head, struct buffer *room);
 // Without ASCII white space at either end.
 struct bytes text_trim(struct bytes text);
 
-static inline bool text_starts_with(struct bytes text, const char *prefix)
-{
-    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
-}
-
-static inline bool text_contains(struct bytes text, const char *part)
-{
-    return text.size && memmem(text.data, text.size, part, strlen(part)) != NULL;
-}
-
 #endif

@@ -74,11 +74,6 @@ bool inspector_read(struct inspector *inspector, int pid, struct process_facts *
 
 // ---- What it has loaded
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 static void add_mapping(const struct inspector *inspector, const char *line, const char *uid_file,
                         struct mappings *mappings)
 {
@@ -89,11 +84,12 @@ static void add_mapping(const struct inspector *inspector, const char *line, con
     for (int field = 0; field < 4 && inode; field++)
         inode = strchr(inode + 1, ' ');
     evidence_add_library(&mappings->evidence, name);
-    mappings->has_uid_file |= starts_with(name, uid_file);
-    mappings->has_libc |= starts_with(name, "libc.") || starts_with(name, "libc-");
-    mappings->has_control |= starts_with(name, CONTROL_FILE_NAME) && inode &&
-                             (strtoull(inode, NULL, 10) == inspector->control_file.st_ino ||
-                              (starts_with(path, inspector->address->folder) && !strstr(name, "(deleted)")));
+    mappings->has_uid_file |= bytes_start_with(bytes_of(name), uid_file);
+    mappings->has_libc |= bytes_start_with(bytes_of(name), "libc.") || bytes_start_with(bytes_of(name), "libc-");
+    mappings->has_control |=
+        bytes_start_with(bytes_of(name), CONTROL_FILE_NAME) && inode &&
+        (strtoull(inode, NULL, 10) == inspector->control_file.st_ino ||
+         (bytes_start_with(bytes_of(path), inspector->address->folder) && !strstr(name, "(deleted)")));
 }
 
 static bool read_mappings(struct inspector *inspector, int pid, struct mappings *mappings)

@@ -61,7 +61,7 @@ struct replay_merge *replay_merge_open(const char *path)
     struct replay_merge *merge = malloc(sizeof *merge);
     if (!merge)
         return (void)fail_out_of_memory(), NULL;
-    *merge = (struct replay_merge){.path = path, .later = sorter_open(SORTER_MEMORY), .batch.kind = EVENT_COUNTER};
+    *merge = (struct replay_merge){.path = path, .later = sorter_open(), .batch.kind = EVENT_COUNTER};
     if (run_open(&merge->first, path) && merge->later)
         return merge;
     replay_merge_close(merge);
@@ -216,7 +216,7 @@ static bool flush(struct replay_merge *merge)
 static bool write_counters(struct replay_merge *merge, struct sorter_reader *later)
 {
     struct dispatch_events *dispatch = &merge->first.dispatch;
-    struct sort_record record;
+    struct sort_record record = {0};
     enum step pending = sorter_next(later, &record), step = run_rewind(&merge->first) ? STEP_ITEM : STEP_FAILED;
     for (int64_t position = 0; step == STEP_ITEM && (step = run_next(&merge->first)) == STEP_ITEM; position++) {
         for (; pending == STEP_ITEM && record.key.first == position; pending = sorter_next(later, &record))
@@ -236,7 +236,7 @@ static bool copy_batch(void *writer, const struct batch *batch)
 
 bool replay_merge_write(struct replay_merge *merge)
 {
-    static const struct selection others = {KINDS_ALL & ~KIND_BIT(EVENT_COUNTER), COLS_ALL, 0};
+    static const struct selection others = {.kinds = KINDS_ALL & ~KIND_BIT(EVENT_COUNTER), .columns = COLS_ALL};
     struct destination file;
     struct trace *trace = merge->first.trace;
     bool ok = destination_open(&file, merge->path, DESTINATION_SEEKABLE, true);

@@ -1,8 +1,7 @@
 // Every event as a row, with names in place of ids.
-#include "base/json_write.h"
+#include "export/event_fields.h"
 #include "library/arrow_stream.h"
 #include "library/handle.h"
-#include "model/event_words.h"
 #include "model/kernel_shape.h"
 
 struct event_rows {
@@ -12,7 +11,18 @@ struct event_rows {
     struct batch *batch;
     size_t row;
     struct buffer args;
-    struct output json;
+    struct event_field in_sql[EVENT_FIELDS_MAX];
+    const struct event_field *shared[EVENT_FIELDS_MAX]; // by field; NULL for those that only this stream has
+};
+
+enum {
+    LABEL = 3,
+    STATE,
+    ID = 13,
+    VALUE,
+    REAL_VALUE,
+    GRID,
+    BLOCK
 };
 
 // The first five repeat, and the last two.
@@ -21,8 +31,8 @@ static const struct field fields[] = {
     {"kind", FIELD_TEXT, SHOW_ALWAYS, NULL},
     {"name", FIELD_SYMBOL, SHOW_ALWAYS, NULL},
     {"category", FIELD_TEXT, SHOW_ALWAYS, NULL},
-    {"label", FIELD_TEXT, SHOW_ALWAYS, NULL},
-    {"state", FIELD_TEXT, SHOW_ALWAYS, NULL},
+    [LABEL] = {"label", FIELD_TEXT, SHOW_ALWAYS, NULL},
+    [STATE] = {"state", FIELD_TEXT, SHOW_ALWAYS, NULL},
     {"start_ns", FIELD_TIME, SHOW_ALWAYS, NULL},
     {"duration_ns", FIELD_DURATION, SHOW_ALWAYS, NULL},
     {"rank", FIELD_INTEGER, SHOW_ALWAYS, NULL},
@@ -31,11 +41,11 @@ static const struct field fields[] = {
     {"device", FIELD_INTEGER, SHOW_ALWAYS, NULL},
     {"stream", FIELD_INTEGER, SHOW_ALWAYS, NULL},
     {"correlation", FIELD_INTEGER, SHOW_ALWAYS, NULL},
-    {"id", FIELD_INTEGER, SHOW_ALWAYS, NULL},
-    {"value", FIELD_INTEGER, SHOW_ALWAYS, NULL},
-    {"real_value", FIELD_REAL, SHOW_ALWAYS, NULL},
-    {"grid", FIELD_TRIPLE, SHOW_ALWAYS, NULL},
-    {"block", FIELD_TRIPLE, SHOW_ALWAYS, NULL},
+    [ID] = {"id", FIELD_INTEGER, SHOW_ALWAYS, NULL},
+    [VALUE] = {"value", FIELD_INTEGER, SHOW_ALWAYS, NULL},
+    [REAL_VALUE] = {"real_value", FIELD_REAL, SHOW_ALWAYS, NULL},
+    [GRID] = {"grid", FIELD_TRIPLE, SHOW_ALWAYS, NULL},
+    [BLOCK] = {"block", FIELD_TRIPLE, SHOW_ALWAYS, NULL},
     {"args", FIELD_TEXT, SHOW_ALWAYS, NULL},
     {"captured_in", FIELD_TEXT, SHOW_ALWAYS, NULL},
     {"captured_operator", FIELD_TEXT, SHOW_ALWAYS, NULL},
@@ -57,52 +67,45 @@ static const char *state_of(int64_t flags)
     return flags & FLAG_FREE ? "free" : "";
 }
 
-static bool fill_args(struct event_rows *rows, struct bytes args, struct cell *cell)
+// SQL has a column for each of their meanings instead.
+static void fill_own(struct trace *trace, const struct event *event, struct cell *cell)
 {
-    rows->args.size = 0;
-    locale_t previous = library_enter();
-    output_init_memory(&rows->json, &rows->args);
-    output_char(&rows->json, '{');
-    json_write_args(&rows->json, args, false);
-    output_char(&rows->json, '}');
-    library_leave(previous);
-    bool written = output_flush(&rows->json);
-    *cell = cell_text(buffer_bytes(&rows->args));
-    return written;
+    int64_t value = event_get(event, COL_VALUE);
+    cell[LABEL] = cell_label(names_bytes(trace_names(trace), event_get(event, COL_LABEL)));
+    cell[STATE] = cell_label(bytes_of(state_of(event_get(event, COL_FLAGS))));
+    cell[ID] = cell_integer(event_get(event, COL_ID));
+    if (value != VALUE_NULL && event_value_is_real(event))
+        cell[REAL_VALUE] = cell_real(value_to_real(value));
+    else
+        cell[VALUE] = cell_integer(value);
+    if (event->kind != EVENT_KERNEL && event->kind != EVENT_RENDER_PASS)
+        return;
+    struct kernel_shape shape = kernel_shape_of(event);
+    cell[GRID] = cell_triple(shape.grid);
+    cell[BLOCK] = cell_triple(shape.block);
 }
 
 static bool fill(struct event_rows *rows, const struct event *event, struct cell *cell)
 {
-    struct trace *trace = rows->handle->trace;
-    const struct catalog *catalog = trace_catalog(trace);
-    const struct track *track = &catalog->tracks.items[event_get(event, COL_TRACK)];
-    int64_t value = event_get(event, COL_VALUE);
-    *cell++ = cell_text(bytes_of(kind_words[event->kind].name));
-    *cell++ = cell_text(names_bytes(trace_names(trace), event_get(event, COL_NAME)));
-    *cell++ = cell_label(catalog_bytes(catalog, event_get(event, COL_CATEGORY)));
-    *cell++ = cell_label(names_bytes(trace_names(trace), event_get(event, COL_LABEL)));
-    *cell++ = cell_label(bytes_of(state_of(event_get(event, COL_FLAGS))));
-    *cell++ = cell_integer(event_get(event, COL_START) - trace_origin(trace));
-    *cell++ = cell_integer(event_get(event, COL_DURATION));
-    *cell++ = cell_integer(catalog->processes.items[track->process].rank);
-    *cell++ = cell_integer(catalog->processes.items[track->process].pid);
-    *cell++ = cell_integer(track->device ? VALUE_NULL : track->number);
-    *cell++ = cell_integer(catalog->devices.items[track->device].number);
-    *cell++ = cell_integer(track->device ? track->number : VALUE_NULL);
-    *cell++ = cell_integer(event_get(event, COL_CORRELATION));
-    *cell++ = cell_integer(event_get(event, COL_ID));
-    if (value != VALUE_NULL && event_value_is_real(event))
-        cell[1] = cell_real(value_to_real(value));
-    else
-        cell[0] = cell_integer(value);
-    if (event->kind == EVENT_KERNEL || event->kind == EVENT_RENDER_PASS) {
-        struct kernel_shape shape = kernel_shape_of(event);
-        cell[2] = cell_triple(shape.grid);
-        cell[3] = cell_triple(shape.block);
+    locale_t previous = event->args.size ? library_enter() : (locale_t)0;
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        if (!rows->shared[i])
+            continue;
+        struct arg value = event_field_value(rows->handle->trace, rows->shared[i], event, &rows->args);
+        cell[i] = value.type == ARG_TEXT ? cell_text(value.text) : cell_integer(value.number);
     }
-    cell[5] = cell_label(catalog_bytes(catalog, event_get(event, COL_CAPTURED_IN)));
-    cell[6] = cell_label(catalog_bytes(catalog, event_get(event, COL_CAPTURED_OPERATOR)));
-    return !event->args.size || fill_args(rows, event->args, &cell[4]);
+    if (event->args.size)
+        library_leave(previous);
+    fill_own(rows->handle->trace, event, cell);
+    return !rows->args.failed;
+}
+
+static void share_fields(struct event_rows *rows)
+{
+    for (size_t i = 0, count = event_view_fields(event_views, rows->in_sql); i < count; i++)
+        for (size_t own = 0; own < COUNT_OF(fields); own++)
+            if (own != VALUE && strcmp(fields[own].key, rows->in_sql[i].key) == 0)
+                rows->shared[own] = &rows->in_sql[i];
 }
 
 static enum step next_row(struct row_source *source, struct cell *row)
@@ -147,20 +150,21 @@ static bool read_kinds(const char *names, uint32_t *kinds)
 
 int gpuline_events(struct gpuline_trace *trace, const char *kinds, struct ArrowArrayStream *stream)
 {
-    struct selection selection = {.columns = COLS_ALL};
+    struct selection selection = {.columns = COLS_ALL, .spares_defaults = true};
     if (!read_kinds(kinds, &selection.kinds))
         return -1;
     struct event_rows *rows = calloc(1, sizeof *rows);
     if (!rows)
         return (void)fail_out_of_memory(), -1;
     locale_t previous = handle_lock(trace);
-    rows->scan = trace_scan(trace->trace, &selection);
+    rows->scan = trace_scan(trace->trace, &selection, FILTER_ALL);
     handle_unlock(trace, previous);
     if (!rows->scan) {
         free(rows);
         return -1;
     }
     atomic_fetch_add(&trace->references, 1);
+    share_fields(rows);
     rows->handle = trace;
     rows->source = (struct row_source){fields, COUNT_OF(fields), REPEATING_FIELDS, next_row, close_rows, &trace->lock};
     return arrow_stream_open(&rows->source, stream) ? 0 : -1;

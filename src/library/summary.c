@@ -15,9 +15,9 @@ struct copied_rows {
 
 struct gpuline_summary *gpuline_summary_new(void)
 {
-    struct gpuline_summary *summary = calloc(1, sizeof *summary);
+    struct gpuline_summary *summary = allocate(1, sizeof *summary);
     if (!summary)
-        return (void)fail_out_of_memory(), NULL;
+        return NULL;
     pthread_mutex_init(&summary->lock, NULL);
     merged_init(&summary->merged);
     return summary;

@@ -2,7 +2,7 @@
 #include "export/exporter.h"
 #include "library/arrow_stream.h"
 #include "library/handle.h"
-#include "timeline/launch_join.h"
+#include "timeline/work/work.h"
 
 struct table_rows {
     struct row_source source;
@@ -82,9 +82,9 @@ static bool read_options(struct gpuline_trace *handle, const struct gpuline_opti
 
 struct gpuline_trace *gpuline_open(const char *const *paths, size_t path_count, const struct gpuline_options *options)
 {
-    struct gpuline_trace *handle = calloc(1, sizeof *handle);
+    struct gpuline_trace *handle = allocate(1, sizeof *handle);
     if (!handle)
-        return (void)fail_out_of_memory(), NULL;
+        return NULL;
     pthread_mutex_init(&handle->lock, NULL);
     atomic_init(&handle->references, 1);
     struct trace_options own = TRACE_OPTIONS_DEFAULT;
@@ -157,7 +157,7 @@ int gpuline_table(struct gpuline_trace *trace, const char *name, struct ArrowArr
 int gpuline_facts(struct gpuline_trace *trace, struct gpuline_facts *facts)
 {
     locale_t previous = handle_lock(trace);
-    bool ok = launch_check(trace->trace);
+    bool ok = work_table_of(trace->trace);
     const struct catalog *catalog = trace_catalog(trace->trace);
     int64_t origin_ns = trace_origin(trace->trace);
     struct gpuline_facts own = {facts->size, origin_ns, catalog->end_ns > origin_ns ? catalog->end_ns - origin_ns : 0,
@@ -177,7 +177,7 @@ int gpuline_export(struct gpuline_trace *trace, const char *format, const char *
     struct destination destination = {.fd = -1, .stream = -1};
     struct health omissions = {0};
     locale_t previous = handle_lock(trace);
-    bool ok = destination_open(&destination, path, exporter->destination, replace) && launch_check(trace->trace);
+    bool ok = destination_open(&destination, path, exporter->destination, replace) && work_table_of(trace->trace);
     struct export_job job = {trace->trace, destination.fd, *destination.temporary ? destination.temporary : NULL,
                              destination.name, &omissions};
     ok = ok && exporter->write(&job) && destination_commit(&destination);

@@ -3,6 +3,7 @@
 #define MODEL_BATCH_H
 
 #include "base/buffer.h"
+#include "model/span.h"
 
 #define BATCH_ROWS 16384
 // A batch counts as full when its arguments pass this size.
@@ -11,6 +12,7 @@
 struct batch {
     enum event_kind kind;
     size_t count;
+    int64_t first_id;           // a stored event has an id, and those of a batch follow on until it is filtered
     uint32_t present;           // the columns that hold `count` values; every other column is all defaults
     int64_t *column[COL_COUNT]; // room for BATCH_ROWS, allocated on first use
     struct buffer args;
@@ -37,6 +39,13 @@ static inline bool batch_full(const struct batch *batch)
 static inline bool batch_has(const struct batch *batch, enum column column)
 {
     return (batch->present & COL_BIT(column)) != 0;
+}
+
+// Needs START and DURATION.
+static inline struct span batch_span(const struct batch *batch, size_t row)
+{
+    int64_t start_ns = batch->column[COL_START][row];
+    return (struct span){start_ns, start_ns + batch->column[COL_DURATION][row]};
 }
 
 // Takes the lowest column out of a non-empty set.

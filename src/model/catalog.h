@@ -43,6 +43,7 @@ struct catalog {
     ARRAY(struct track) tracks;
     struct health health;
     int64_t start_ns, end_ns; // the recording's span; VALUE_NULL while nothing is known
+    int64_t event_count;      // stored so far, which gives the next one its id
     uint32_t tool;            // what made the trace
     struct buffer properties; // facts about the run, encoded as in args.h; never the environment
     // The keys in the first so many bytes of those. NCCL adds one for each rank and communicator.
@@ -77,6 +78,11 @@ static inline struct bytes catalog_bytes(const struct catalog *catalog, int64_t 
 static inline uint32_t catalog_intern(struct catalog *catalog, const char *text)
 {
     return strings_intern(&catalog->strings, bytes_of(text));
+}
+
+static inline bool catalog_is_imported(const struct catalog *catalog)
+{
+    return args_text(buffer_bytes(&catalog->properties), PROPERTY_SOURCE_FORMAT).size != 0;
 }
 
 // Recorded with --vulkan-timing batches, so its work has no kernels' names or times.

@@ -6,12 +6,6 @@
 #include "model/event_words.h"
 #include "schema/args.h"
 
-struct chrome_column_key {
-    enum column column;
-    uint32_t kinds;
-    const char *key;
-};
-
 enum chrome_key {
     CHROME_KEY_DEVICE,
     CHROME_KEY_STREAM,
@@ -30,14 +24,17 @@ enum chrome_key {
     CHROME_KEY_COUNT
 };
 
-// The first row that fits an event names its column.
-extern const struct chrome_column_key chrome_column_keys[];
-extern const size_t chrome_column_key_count;
-extern const char *const chrome_other_keys[];
-extern const char *const chrome_directions[], *const chrome_memories[];
+extern const char *const chrome_other_keys[], *const chrome_directions[];
 
-// The keys of the columns, of the flags and the others, in turn, and then NULL.
-const char *chrome_own_key(size_t index);
+// NULL for a column that has a form of its own.
+const char *chrome_key_of(enum event_kind kind, enum column column);
+
+// A key's subject is a column, or a flag's number from COL_COUNT on, or one of the other keys from here on.
+#define CHROME_OTHERS_FROM (COL_COUNT + FLAG_COUNT)
+#define CHROME_MEANINGS_FROM (CHROME_OTHERS_FROM + CHROME_KEY_COUNT)
+#define CHROME_OWN_KEYS (CHROME_MEANINGS_FROM + column_meaning_count)
+// Every key that we write, by an index below CHROME_OWN_KEYS. Some indexes have none.
+const char *chrome_own_key(size_t index, size_t *subject);
 
 static inline const char *chrome_category_of_kind(enum event_kind kind)
 {

@@ -1,4 +1,4 @@
-// What the kinds, columns and flags of events are called, for SQL and for timelines.
+// What the kinds, columns and flags of events are called: schema/events.def as tables.
 #ifndef MODEL_EVENT_WORDS_H
 #define MODEL_EVENT_WORDS_H
 
@@ -13,20 +13,16 @@ struct kind_words {
 // By kind.
 extern const struct kind_words kind_words[];
 
-// As the table event_rows has them.
-extern const char *const column_words[];
-
-struct flag_words {
-    const char *name; // a key
-    const char *chrome_key;
+struct key_words {
+    const char *name, *chrome_key;
 };
-
-// By the number of the bit.
-extern const struct flag_words flag_words[];
+// By column, and by the number of a flag's bit.
+extern const struct key_words column_words[], flag_words[];
+extern const char *const direction_words[], *const memory_words[];
 
 // A column under the name that it has for some kinds. Times, the track, the name and the sizes are not listed.
 struct column_meaning {
-    const char *key;
+    const char *key, *chrome_key;
     uint32_t kinds;
     enum column column;
     // If not NULL, the four bits at `shift` choose one of these, and 0 means unknown.

@@ -22,26 +22,31 @@ void findings_from_batch(struct catalog *catalog, const struct batch *batch)
         int64_t flags = batch->column[COL_FLAGS][row];
         if (!(flags & FLAGS_WITH_FINDINGS))
             continue;
-        const char *name =
-            strings_text(&catalog->strings, batch_has(batch, COL_NAME) ? batch->column[COL_NAME][row] : 0);
+        // A push with no pop, in a loop, gives millions in a row.
+        const int64_t *names = batch->column[COL_NAME];
+        int64_t count = 1;
+        for (; row + 1 < batch->count && names[row + 1] == names[row] && batch->column[COL_FLAGS][row + 1] == flags;
+             row++)
+            count++;
+        const char *name = strings_text(&catalog->strings, names[row]);
         if ((flags & FLAG_BAD_TIME) && (flags & FLAG_FAILED) && batch->kind != EVENT_CALL)
-            health_add(&catalog->health, "failed_work", SEVERITY_NOTE, 1,
+            health_add(&catalog->health, "failed_work", SEVERITY_NOTE, count,
                        "\"%.200s\" failed on the device, and is left out of the totals.", name);
         else if ((flags & FLAG_BAD_TIME) && (flags & FLAG_UNTIMED))
-            health_add(&catalog->health, "untimed_work", SEVERITY_INCOMPLETE, 1,
+            health_add(&catalog->health, "untimed_work", SEVERITY_INCOMPLETE, count,
                        "gpuline could not time \"%.200s\". It is left out of the totals, so the device may seem idle "
                        "while it ran.",
                        name);
         else if (flags & FLAG_BAD_TIME)
             health_add(
-                &catalog->health, "impossible_time", SEVERITY_INCOMPLETE, 1,
+                &catalog->health, "impossible_time", SEVERITY_INCOMPLETE, count,
                 "\"%.200s\" has impossible times, and is left out of the totals. The driver's timer is at fault.",
                 name);
         else if (batch->kind == EVENT_CALL)
-            health_add(&catalog->health, "unfinished_call", SEVERITY_NOTE, 1,
+            health_add(&catalog->health, "unfinished_call", SEVERITY_NOTE, count,
                        "%.200s never returned, and is left out of the totals.", name);
         else
-            health_add(&catalog->health, "unfinished_range", SEVERITY_NOTE, 1,
+            health_add(&catalog->health, "unfinished_range", SEVERITY_NOTE, count,
                        "\"%.200s\" never ended, and is left out of the totals.", name);
     }
 }

@@ -8,8 +8,7 @@
 
 #define FLAGS_WITH_FINDINGS (FLAG_UNFINISHED | FLAG_BAD_TIME)
 
-// Reports the events that never ended, or have impossible times or none. Needs NAME and FLAGS, where the batch has
-// them.
+// Reports the events that never ended, or have impossible times or none. Needs NAME and FLAGS.
 void findings_from_batch(struct catalog *catalog, const struct batch *batch);
 // Reports a death by signal.
 void findings_from_process(struct catalog *catalog, uint32_t process);

@@ -1,14 +1,9 @@
 #include "model/health.h"
+#include "base/numbers.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-
-static int64_t add_counts(int64_t a, int64_t b)
-{
-    int64_t sum;
-    return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
-}
 
 void health_add(struct health *health, const char *kind, enum severity severity, int64_t count, const char *format, ...)
 {
@@ -25,7 +20,7 @@ void health_add(struct health *health, const char *kind, enum severity severity,
         struct problem *known = &health->problems.items[i];
         if (known->severity == severity && strcmp(known->kind, kind) == 0 &&
             (++of_kind == PROBLEM_MESSAGES_MAX || strcmp(known->message, message) == 0)) {
-            known->count = add_counts(known->count, count);
+            known->count = saturating_add(known->count, count);
             return;
         }
     }
@@ -62,7 +57,7 @@ int64_t health_lost_records(const struct health *health)
     int64_t lost = 0;
     for (size_t i = 0; i < health->problems.count; i++)
         if (health->problems.items[i].severity == SEVERITY_LOST)
-            lost = add_counts(lost, health->problems.items[i].count);
+            lost = saturating_add(lost, health->problems.items[i].count);
     return lost;
 }
 
@@ -71,7 +66,7 @@ int64_t health_count(const struct health *health, const char *kind)
     int64_t count = 0;
     for (size_t i = 0; i < health->problems.count; i++)
         if (strcmp(health->problems.items[i].kind, kind) == 0)
-            count = add_counts(count, health->problems.items[i].count);
+            count = saturating_add(count, health->problems.items[i].count);
     return count;
 }
 

@@ -36,22 +36,14 @@ struct kernel_shape kernel_shape_of(const struct event *kernel)
     return shape;
 }
 
-static int64_t register_count(struct bytes args, const char *key, int64_t kept)
+static int64_t register_count(struct bytes args, const char *key)
 {
-    int64_t count = args_integer(args, key, kept & UINT16_MAX);
+    int64_t count = args_integer(args, key, 0);
     return count > 0 && count <= UINT16_MAX ? count : 0;
 }
 
 struct other_registers kernel_other_registers(const struct event *kernel)
 {
-    int64_t kept = event_get(kernel, COL_DETAIL);
-    return (struct other_registers){register_count(kernel->args, "accum_vgpr_count", kept),
-                                    register_count(kernel->args, "sgpr_count", kept >> 16)};
-}
-
-void kernel_keep_other_registers(struct event *kernel)
-{
-    struct other_registers registers = kernel_other_registers(kernel);
-    if (registers.accumulation || registers.scalar)
-        event_set(kernel, COL_DETAIL, registers.accumulation | registers.scalar << 16);
+    return (struct other_registers){register_count(kernel->args, "accum_vgpr_count"),
+                                    register_count(kernel->args, "sgpr_count")};
 }

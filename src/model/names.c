@@ -5,21 +5,21 @@
 
 #include <fnmatch.h>
 
+// Beyond these, names seldom come twice.
+#define PLAIN_NAMES_REMEMBERED 1000000
 #define ANONYMOUS "(anonymous namespace)::"
 
-uint32_t names_demangled(struct names *names, int64_t name)
+uint32_t names_demangle_first(struct names *names, int64_t name)
 {
     struct bytes text = strings_bytes(names->strings, name);
-    if (!may_be_mangled(text) || !array_cover(&names->demangled, name))
-        return (uint32_t)name;
-    uint32_t *known = &names->demangled.items[name];
-    if (!*known) {
-        struct buffer plain = {0};
-        uint32_t id = demangle(text, &plain) ? strings_intern(names->strings, buffer_bytes(&plain)) : 0;
-        *known = id ? id : (uint32_t)name;
-        buffer_free(&plain);
-    }
-    return *known;
+    struct buffer plain = {0};
+    uint32_t id =
+        may_be_mangled(text) && demangle(text, &plain) ? strings_intern(names->strings, buffer_bytes(&plain)) : 0;
+    buffer_free(&plain);
+    id = id ? id : (uint32_t)name;
+    if ((id != name || name < PLAIN_NAMES_REMEMBERED) && array_cover(&names->demangled, name))
+        names->demangled.items[name] = id;
+    return id;
 }
 
 void names_free(struct names *names)

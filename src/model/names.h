@@ -13,8 +13,15 @@ struct names {
     ARRAY(uint32_t) demangled; // by id; 0 until first asked for
 };
 
+uint32_t names_demangle_first(struct names *names, int64_t name);
+
 // The id of the demangled name, which is `name` itself where that is not mangled.
-uint32_t names_demangled(struct names *names, int64_t name);
+static inline uint32_t names_demangled(struct names *names, int64_t name)
+{
+    uint32_t known = (size_t)name < names->demangled.count ? names->demangled.items[name] : 0;
+    return known ? known : names_demangle_first(names, name);
+}
+
 void names_free(struct names *names);
 
 static inline struct bytes names_bytes(struct names *names, int64_t name)

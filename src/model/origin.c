@@ -1,7 +1,6 @@
 #include "model/origin.h"
 
 #include "model/nesting.h"
-#include "model/operator_name.h"
 
 #define SEPARATOR " > "
 
@@ -28,14 +27,4 @@ bool origin_next(struct bytes *rest, struct buffer *name)
     struct bytes taken;
     bytes_take(rest, at < rest->size ? at + strlen(SEPARATOR) : at, &taken);
     return true;
-}
-
-bool is_operator_category(struct bytes category)
-{
-    return bytes_are(category, OPERATOR_CATEGORY) || bytes_are(category, "Operator");
-}
-
-bool is_operator_name(struct bytes name)
-{
-    return operator_name_has((const char *)name.data, name.size, 0, "aten::");
 }

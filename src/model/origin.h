@@ -9,8 +9,4 @@ void origin_append(struct buffer *path, struct bytes name);
 // Takes the next name off `rest`, and puts it in `name` in place of what was there. False at the end.
 bool origin_next(struct bytes *rest, struct buffer *name);
 
-// These two tell a framework's operator from the other ranges. Either is enough.
-bool is_operator_category(struct bytes category);
-bool is_operator_name(struct bytes name);
-
 #endif

@@ -68,7 +68,7 @@ uint32_t strings_intern(struct strings *strings, struct bytes text)
 {
     if (!text.size)
         return 0;
-    if (text.size > UINT32_MAX || (strings->entries.count * 2 >= strings->slot_count && !grow_slots(strings)))
+    if (text.size > UINT32_MAX || (strings->entries.count * 3 >= strings->slot_count * 2 && !grow_slots(strings)))
         return give_up(strings);
     uint32_t hash = (uint32_t)XXH3_64bits(text.data, text.size);
     uint32_t *slot = probe(strings, text, hash);

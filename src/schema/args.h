@@ -41,6 +41,16 @@ static inline bool bytes_are(struct bytes a, const char *text)
     return bytes_equal(a, bytes_of(text));
 }
 
+static inline bool bytes_start_with(struct bytes text, const char *prefix)
+{
+    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool bytes_contain(struct bytes text, const char *part)
+{
+    return text.size && memmem(text.data, text.size, part, strlen(part)) != NULL;
+}
+
 static inline struct arg arg_integer(const char *key, int64_t number)
 {
     return (struct arg){.key = bytes_of(key), .type = ARG_INTEGER, .number = number};

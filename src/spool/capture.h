@@ -32,7 +32,7 @@ enum watch_role {
 
 // A marker's or a call's name that the user gave a meaning.
 struct watch {
-    char pattern[WATCH_PATTERN_SIZE]; // see model/marker_pattern.h
+    char pattern[WATCH_PATTERN_SIZE]; // see dialect/marker_pattern.h
     uint32_t role;
     int64_t limit_ns; // of WATCH_SLOW
 };

@@ -56,9 +56,9 @@ static void split_free(struct split *split)
 
 static struct split *split_new(struct column_codec *codec, const struct batch *batch)
 {
-    struct split *split = calloc(1, sizeof *split);
+    struct split *split = allocate(1, sizeof *split);
     if (!split)
-        return (void)fail_out_of_memory(), NULL;
+        return NULL;
     split->codec = codec;
     split->batch = batch;
     return split;
@@ -231,12 +231,16 @@ static void write_field(struct split *split, const struct field *field, struct b
     size_t chosen = 0;
     split->best.size = 0;
     split->codec->packer.level = PACK_TRIAL_LEVEL;
+    struct field sample = *field;
+    input.count = sample.count = column_trial_rows(level, field->count);
     for (size_t i = 0; thorough && i < COUNT_OF(ways); i++) {
-        gather_contexts(split, field, ways[i].context);
+        gather_contexts(split, &sample, ways[i].context);
         input.predictor = ways[i].predictor;
         chosen = try_encoding(split, input, ways[i].context) ? i : chosen;
     }
     split->codec->packer.level = level;
+    split->best.size = input.count == field->count ? split->best.size : 0;
+    input.count = field->count;
     gather_contexts(split, field, ways[chosen].context);
     input.predictor = ways[chosen].predictor;
     try_encoding(split, input, ways[chosen].context);
@@ -259,7 +263,7 @@ bool args_block_encode(struct column_codec *codec, const struct batch *batch, st
     struct split *split = split_new(codec, batch);
     if (!split)
         return false;
-    bool has_fields = find_shapes(split) && lay_out(split);
+    bool has_fields = codec->packer.level && find_shapes(split) && lay_out(split);
     buffer_append(out, &(uint8_t){has_fields ? LAYOUT_FIELDS : LAYOUT_HEAP}, 1);
     if (has_fields) {
         collect_values(split);

@@ -10,11 +10,12 @@
 
 struct block_codec *block_codec_new(int level)
 {
-    struct block_codec *codec = calloc(1, sizeof *codec);
-    if (codec)
-        codec->column.packer.level = level;
-    else
-        (void)fail_out_of_memory();
+    // Its large arrays are only for scratch, and clearing them would cost as much as a small scan.
+    struct block_codec *codec = malloc(sizeof *codec);
+    if (!codec)
+        return (void)fail_out_of_memory(), NULL;
+    codec->column.packer = (struct packer){.level = level};
+    codec->best = codec->trial = (struct buffer){0};
     return codec;
 }
 
@@ -133,6 +134,7 @@ static void encode_column(struct block_codec *codec, const struct batch *batch, 
     int level = codec->column.packer.level;
     bool thorough = level > 1;
     codec->column.packer.level = thorough ? PACK_TRIAL_LEVEL : level;
+    input.count = column_trial_rows(level, batch->count);
     enum predictor chosen = input.predictor = usual;
     try_encoding(codec, &input);
 
@@ -147,6 +149,8 @@ static void encode_column(struct block_codec *codec, const struct batch *batch, 
     }
     codec->column.packer.level = level;
     input.predictor = chosen;
+    codec->best.size = input.count == batch->count ? codec->best.size : 0;
+    input.count = batch->count;
     if (thorough)
         try_encoding(codec, &input);
 }

@@ -1,5 +1,6 @@
 // Arithmetic here is unsigned and wraps, so every int64 comes back exactly.
 #include "store/column_codec.h"
+#include "base/numbers.h"
 
 enum {
     PREDICTOR_MASK = 7,
@@ -7,16 +8,6 @@ enum {
     FORM_NULLS = 1 << 4,
     FORM_SIGNED = 1 << 5,
 };
-
-static uint64_t zigzag(uint64_t value)
-{
-    return value << 1 ^ (0 - (value >> 63));
-}
-
-static uint64_t unzigzag(uint64_t value)
-{
-    return value >> 1 ^ (0 - (value & 1));
-}
 
 bool column_is_constant(const int64_t *values, size_t count)
 {
@@ -128,15 +119,18 @@ static void encode_planes(struct column_codec *codec, size_t count, enum packing
 
 static bool decode_planes(struct column_codec *codec, struct bytes *rest, size_t count, uint64_t *restrict residuals)
 {
-    const uint8_t *plane = codec->plane;
+    uint8_t *restrict plane = codec->plane;
     uint8_t planes;
     if (!bytes_read(rest, &planes, 1) || planes > 8)
         return false;
-    memset(residuals, 0, count * sizeof *residuals);
+    if (!planes)
+        memset(residuals, 0, count * sizeof *residuals);
     for (unsigned shift = 0; shift < planes * 8U; shift += 8) {
-        if (!unpack(&codec->packer, rest, codec->plane, count))
+        if (!unpack(&codec->packer, rest, plane, count))
             return false;
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; !shift && i < count; i++)
+            residuals[i] = plane[i];
+        for (size_t i = 0; shift && i < count; i++)
             residuals[i] |= (uint64_t)plane[i] << shift;
     }
     return true;
@@ -247,7 +241,7 @@ static size_t gather_contexts(struct column_codec *codec, const int64_t *context
     return dense;
 }
 
-bool column_decode(struct column_codec *codec, struct bytes encoded, const int64_t *contexts, size_t count,
+static bool decode(struct column_codec *codec, struct bytes encoded, const int64_t *contexts, size_t count,
                    int64_t *values)
 {
     uint8_t form;
@@ -283,4 +277,22 @@ bool column_decode(struct column_codec *codec, struct bytes encoded, const int64
     for (size_t i = 0; (form & FORM_NULLS) && i < count; i++)
         values[i] = codec->nulls[i] ? VALUE_NULL : (int64_t)*dense++;
     return true;
+}
+
+#ifdef __x86_64__
+__attribute__((target("avx2"), flatten)) static bool decode_wide(struct column_codec *codec, struct bytes encoded,
+                                                                 const int64_t *contexts, size_t count, int64_t *values)
+{
+    return decode(codec, encoded, contexts, count, values);
+}
+#endif
+
+bool column_decode(struct column_codec *codec, struct bytes encoded, const int64_t *contexts, size_t count,
+                   int64_t *values)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2"))
+        return decode_wide(codec, encoded, contexts, count, values);
+#endif
+    return decode(codec, encoded, contexts, count, values);
 }

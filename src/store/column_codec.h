@@ -35,6 +35,11 @@ struct column_input {
     enum packing_content content;
 };
 
+static inline size_t column_trial_rows(int level, size_t count)
+{
+    return level > 1 && level < PACK_SLOWEST_LEVEL && count > PACK_TRIAL_ROWS ? PACK_TRIAL_ROWS : count;
+}
+
 void column_encode(struct column_codec *codec, const struct column_input *input, struct buffer *out);
 bool column_needs_context(struct bytes encoded);
 // False if it is malformed.

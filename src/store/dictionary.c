@@ -1,5 +1,6 @@
 #include "store/dictionary.h"
 
+#include "dialect/names.h"
 #include "model/findings.h"
 #include "model/origin.h"
 #include "store/define.h"
@@ -235,8 +236,8 @@ static bool resolve_origin(struct dictionary *dictionary, uint32_t id, struct by
     path->size = 0;
     for (struct origin_range range; bytes_read(&ranges, &range, sizeof range);) {
         struct bytes name = catalog_bytes(dictionary->catalog, string_of(dictionary, range.name));
-        if (is_operator_name(name) ||
-            is_operator_category(catalog_bytes(dictionary->catalog, string_of(dictionary, range.category))))
+        struct bytes category = catalog_bytes(dictionary->catalog, string_of(dictionary, range.category));
+        if ((roles_of_name(name) | roles_of_category(category)) & RANGE_OPERATOR)
             operator_name = string_of(dictionary, range.name);
         if (path->size + name.size <= ORIGIN_TEXT_MAX)
             origin_append(path, name);
@@ -288,12 +289,14 @@ static const struct clock_fit *fit_of_track(const struct dictionary *dictionary,
 void dictionary_fit_clocks(const struct dictionary *dictionary, struct batch *batch)
 {
     const enum column delays[] = {COL_QUEUED_DELAY, COL_SUBMITTED_DELAY};
+    const int64_t *tracks = batch->column[COL_TRACK];
+    const struct clock_fit *fit = NULL;
     for (size_t row = 0; row < batch->count; row++) {
-        const struct clock_fit *fit = fit_of_track(dictionary, batch->column[COL_TRACK][row]);
+        fit = row && tracks[row] == tracks[row - 1] ? fit : fit_of_track(dictionary, tracks[row]);
         if (!fit)
             continue;
         int64_t *start = &batch->column[COL_START][row], *duration = &batch->column[COL_DURATION][row];
-        const struct clock_line *line = clock_fit_line(fit, *start);
+        const struct clock_line *line = fit->lines.count == 1 ? fit->lines.items : clock_fit_line(fit, *start);
         // Mapping both ends, not scaling the length, keeps back-to-back work from overlapping by a rounding.
         int64_t end = clock_line_map(line, (int64_t)((uint64_t)*start + (uint64_t)*duration));
         *start = clock_line_map(line, *start);
@@ -302,6 +305,21 @@ void dictionary_fit_clocks(const struct dictionary *dictionary, struct batch *ba
             if (batch_has(batch, delays[i]) && batch->column[delays[i]][row] != VALUE_NULL)
                 batch->column[delays[i]][row] = clock_line_scale(line, batch->column[delays[i]][row]);
     }
+}
+
+struct span dictionary_fit_span(const struct dictionary *dictionary, struct span span)
+{
+    struct span fitted = span;
+    for (size_t i = 0; i < dictionary->devices.count; i++) {
+        const struct clock_fit *fit = &dictionary->devices.items[i].fit;
+        if (!fit->lines.count)
+            continue;
+        for (const struct clock_line *line = clock_fit_line(fit, span.start_ns),
+                                     *last = clock_fit_line(fit, span.end_ns);
+             line <= last; line++)
+            span_cover(&fitted, (struct span){clock_line_map(line, span.start_ns), clock_line_map(line, span.end_ns)});
+    }
+    return fitted;
 }
 
 static void translate_operators(const struct dictionary *dictionary, int64_t *ids, size_t rows)

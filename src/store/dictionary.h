@@ -40,6 +40,8 @@ bool dictionary_add(struct dictionary *dictionary, struct bytes definitions);
 bool dictionary_finish(struct dictionary *dictionary);
 // Corrects a batch's times by its devices' clock fits. Call before dictionary_translate().
 void dictionary_fit_clocks(const struct dictionary *dictionary, struct batch *batch);
+// Holds wherever the fits could put what lay in this span.
+struct span dictionary_fit_span(const struct dictionary *dictionary, struct span span);
 void dictionary_translate(const struct dictionary *dictionary, struct batch *batch);
 void dictionary_free(struct dictionary *dictionary);
 

@@ -18,6 +18,7 @@ void block_header_seal(struct block_header *header, struct bytes payload)
 
 bool block_header_intact(const struct block_header *header)
 {
-    return header->magic == BLOCK_MAGIC && header->size <= BLOCK_SIZE_MAX &&
+    return (header->magic == BLOCK_MAGIC || header->magic == BLOCK_MAGIC_1) &&
+           header->size >= block_prefix_size(header) && header->size <= BLOCK_SIZE_MAX &&
            header->header_checksum == format_checksum(header, offsetof(struct block_header, header_checksum));
 }

@@ -12,6 +12,9 @@ enum packing_content {
 
 // Ways to encode a column are compared at this level, which ranks them as a slower one does.
 #define PACK_TRIAL_LEVEL 2
+#define PACK_SLOWEST_LEVEL 15
+// Below that level, they are compared on only so many rows.
+#define PACK_TRIAL_ROWS 2048
 
 // A zeroed one works, at the fastest level.
 struct packer {

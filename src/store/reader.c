@@ -1,41 +1,19 @@
-#include "store/reader.h"
-
+// Opens a file in two steps. The survey finds its whole blocks and touches no catalog, so many can run at once.
 #include "base/file.h"
 #include "model/findings.h"
-#include "store/block_codec.h"
-#include "store/block_walk.h"
-#include "store/dictionary.h"
-#include "store/recovery.h"
+#include "store/reader_state.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
-struct indexed_block {
-    struct block_header header;
-    uint64_t payload_offset;
-    int fd;
-    bool reported; // as malformed
-};
+#define SEARCH_SIZE (8U << 20)
 
-struct store_reader {
-    int fd, tail_fd;
-    char *name;
-    struct catalog *catalog;
-    struct dictionary dictionary;
-    ARRAY(struct indexed_block) blocks;
-    int64_t shift_ns;
-    bool finished;
-};
-
-struct scan {
-    struct source source;
-    struct store_reader *reader;
-    struct selection selection;
-    uint32_t only_flagged;
-    struct block_codec *codec;
-    struct buffer payload;
-    struct batch batch;
+// The numbered blocks of one file so far.
+struct tally {
+    struct map checksums; // by number
+    int64_t expected;
+    bool is_damaged, has_ended;
 };
 
 bool store_is_trace(struct bytes head)
@@ -49,7 +27,16 @@ bool store_is_trace(struct bytes head)
            block_header_intact(&first);
 }
 
-static void report_damage(struct store_reader *reader, uint64_t offset, uint64_t bytes, uint64_t events)
+bool store_holds_blocks(int fd)
+{
+    off_t size = lseek(fd, 0, SEEK_END);
+    struct block_walk walk = {.fd = fd, .name = "", .end = (uint64_t)most_of(0, least_of(size, SEARCH_SIZE))};
+    bool found = block_walk_next(&walk) == STEP_ITEM;
+    buffer_free(&walk.payload);
+    return found;
+}
+
+void store_reader_report_damage(struct store_reader *reader, uint64_t offset, uint64_t bytes, uint64_t events)
 {
     health_add(&reader->catalog->health, "damaged_block", SEVERITY_INCOMPLETE, 1,
                "%s is damaged at byte %" PRIu64 ", and %" PRIu64 " bytes were skipped. Copy it again from its source.",
@@ -58,13 +45,13 @@ static void report_damage(struct store_reader *reader, uint64_t offset, uint64_t
                "Events were in a damaged or cut block of %s.", reader->name);
 }
 
-static void report_cut(struct store_reader *reader, const struct block_walk *walk)
+static void report_cut(struct store_reader *reader, const struct found_block *end)
 {
     health_add(&reader->catalog->health, "cut_short", SEVERITY_INCOMPLETE, 1,
                "%s stops short at byte %" PRIu64 ": it was cut, or its recording was interrupted and the .spool folder "
                "is no longer beside it.",
-               reader->name, walk->skipped_from);
-    health_add(&reader->catalog->health, "unreadable_events", SEVERITY_LOST, (int64_t)walk->skipped_events,
+               reader->name, end->skipped_from);
+    health_add(&reader->catalog->health, "unreadable_events", SEVERITY_LOST, (int64_t)end->skipped_events,
                "Events were in a damaged or cut block of %s.", reader->name);
 }
 
@@ -76,90 +63,159 @@ static bool check_file_header(struct store_reader *reader, uint64_t size)
     if (!file_read_at(reader->fd, &header, sizeof header, 0))
         return fail("cannot read %s: %s", reader->name, strerror(errno));
     if (memcmp(header.magic, FILE_MAGIC, sizeof header.magic) != 0 || header.version != ~header.version_inverted)
-        report_damage(reader, 0, sizeof header, 0);
+        store_reader_report_damage(reader, 0, sizeof header, 0);
     else if (header.version > FILE_VERSION)
         return fail("%s has format version %u, and this gpuline reads up to %d. Upgrade gpuline.", reader->name,
                     header.version, FILE_VERSION);
     return true;
 }
 
-static int64_t shifted(const struct store_reader *reader, int64_t ns)
+static bool survey_file(struct store_reader *reader, int fd, uint64_t size)
 {
-    if (__builtin_add_overflow(ns, reader->shift_ns, &ns))
-        return reader->shift_ns < 0 ? -TIME_LIMIT : TIME_LIMIT;
-    return ns < -TIME_LIMIT ? -TIME_LIMIT : ns > TIME_LIMIT ? TIME_LIMIT : ns;
+    struct block_walk walk = {.fd = fd, .name = reader->name, .position = sizeof(struct file_header), .end = size};
+    enum step step = STEP_ITEM;
+    while (walk.block.header.type != BLOCK_END && (step = block_walk_next(&walk)) == STEP_ITEM)
+        if (!array_push(&reader->found, walk.block))
+            return buffer_free(&walk.payload), false;
+    buffer_free(&walk.payload);
+    if (step == STEP_ITEM)
+        walk.block = (struct found_block){.skipped_from = walk.position, .skipped_bytes = size - walk.position};
+    walk.block.fd = -1;
+    return step != STEP_FAILED && array_push(&reader->found, walk.block);
 }
 
-static bool index_events(struct store_reader *reader, const struct block_walk *walk)
+static bool survey(struct job *job)
 {
-    const struct block_header *header = &walk->header;
+    struct store_reader *reader = (struct store_reader *)job;
+    struct recovery *recovery = &reader->recovery;
+    return recovery_prepare(reader->fd, reader->name, recovery) && survey_file(reader, reader->fd, recovery->size) &&
+           (recovery->tail_fd < 0 || survey_file(reader, recovery->tail_fd, recovery->tail_size));
+}
+
+struct store_reader *store_reader_open(int fd, const char *name)
+{
+    struct store_reader *reader = allocate(1, sizeof *reader);
+    if (!reader)
+        return close(fd), NULL;
+    *reader = (struct store_reader){.survey.run = survey, .fd = fd, .name = strdup(name), .recovery.tail_fd = -1};
+    if (!reader->name)
+        return store_reader_close(reader), (void)fail_out_of_memory(), NULL;
+    job_start(&reader->survey);
+    return reader;
+}
+
+static bool index_events(struct store_reader *reader, const struct found_block *block)
+{
+    const struct block_header *header = &block->header;
+    struct catalog *catalog = reader->catalog;
     if (header->kind >= EVENT_KIND_COUNT) {
-        health_add(&reader->catalog->health, "unknown_events", SEVERITY_INCOMPLETE, header->count,
+        health_add(&catalog->health, "unknown_events", SEVERITY_INCOMPLETE, header->count,
                    "%s holds events of a newer kind. Upgrade gpuline to see them.", reader->name);
         return true;
     }
     if (!header->count || header->count > BATCH_ROWS || header->first_ns < -TIME_LIMIT ||
         header->first_ns > header->last_ns || header->last_ns > TIME_LIMIT) {
-        report_damage(reader, walk->payload_offset, header->size, 0);
+        store_reader_report_damage(reader, block->offset, block->size, 0);
         return true;
     }
     // Times that await a clock fit could overstate the span. The host's events enclose them anyway.
     bool has_times = !(header->flags & FLAG_BAD_TIME) || header->first_ns || header->last_ns;
     if (header->type == BLOCK_EVENTS && has_times)
-        catalog_cover(reader->catalog, shifted(reader, header->first_ns), shifted(reader, header->last_ns));
-    return array_push(&reader->blocks, (struct indexed_block){*header, walk->payload_offset, walk->fd, false});
+        catalog_cover(catalog, store_reader_shifted(reader, header->first_ns),
+                      store_reader_shifted(reader, header->last_ns));
+    reader->contents.counts[header->kind] += header->count;
+    reader->contents.flags[header->kind] |= header->flags;
+    reader->contents.columns[header->kind] |= header->columns;
+    struct indexed_block indexed = {
+        .found = *block, .span = {header->first_ns, header->last_ns}, .first_id = catalog->event_count + 1};
+    catalog->event_count += header->count;
+    return array_push(&reader->blocks, indexed);
 }
 
-static bool load_definitions(struct store_reader *reader, const struct block_walk *walk)
+static bool load_definitions(struct store_reader *reader, const struct found_block *block)
 {
-    struct packer packer = {0};
     struct buffer definitions = {0};
-    struct bytes packed = buffer_bytes(&walk->payload);
-    bool ok = true;
-    if (unpack_to_buffer(&packer, &packed, &definitions, walk->header.count))
-        ok = dictionary_add(&reader->dictionary, buffer_bytes(&definitions));
-    else
-        report_damage(reader, walk->payload_offset, walk->header.size, 0);
+    bool is_read = block_read_definitions(block, reader->name, &definitions);
+    bool ok = !is_read || dictionary_add(&reader->dictionary, buffer_bytes(&definitions));
+    if (!is_read)
+        store_reader_report_damage(reader, block->offset, block->size, 0);
     buffer_free(&definitions);
-    packer_free(&packer);
     return ok;
 }
 
-static bool index_file(struct store_reader *reader, int fd, uint64_t size, bool must_end)
+static bool load_block(struct store_reader *reader, struct tally *tally, const struct found_block *block)
 {
-    struct block_walk walk = {.fd = fd, .name = reader->name, .position = sizeof(struct file_header), .end = size};
-    enum step step = STEP_END;
-    bool ok = true;
-    while (ok && !reader->finished && (step = block_walk_next(&walk)) == STEP_ITEM) {
-        if (walk.skipped_bytes)
-            report_damage(reader, walk.skipped_from, walk.skipped_bytes, walk.skipped_events);
-        if (walk.header.type == BLOCK_DEFINITIONS)
-            ok = load_definitions(reader, &walk);
-        else if (walk.header.type == BLOCK_EVENTS || walk.header.type == BLOCK_DEVICE_CLOCK_EVENTS)
-            ok = index_events(reader, &walk);
-        reader->finished = walk.header.type == BLOCK_END;
+    const struct block_header *header = &block->header;
+    if (block->skipped_bytes)
+        store_reader_report_damage(reader, block->skipped_from, block->skipped_bytes, block->skipped_events);
+    tally->is_damaged |= block->skipped_bytes != 0;
+    tally->has_ended = header->type == BLOCK_END;
+    tally->expected = most_of(tally->expected, tally->has_ended ? header->count : block->number + 1);
+    const int64_t *seen = map_find(&tally->checksums, block->number, 0);
+    if (seen && *seen == header->payload_checksum) {
+        health_add(&reader->catalog->health, "repeated_block", SEVERITY_INCOMPLETE, 1,
+                   "%s has a block for the second time at byte %" PRIu64
+                   ", which was left out. Copy it again from its source.",
+                   reader->name, block->skipped_from + block->skipped_bytes);
+        return true;
     }
-    if (reader->finished && walk.position < size)
-        health_add(&reader->catalog->health, "trailing_bytes", SEVERITY_INCOMPLETE, 1,
+    if (seen)
+        return store_reader_report_damage(reader, block->offset, block->size, 0), true;
+    int64_t *checksum = block->number < 0 ? &(int64_t){0} : map_slot(&tally->checksums, block->number, 0);
+    if (!checksum)
+        return false;
+    *checksum = header->payload_checksum;
+    if (header->type == BLOCK_DEFINITIONS)
+        return load_definitions(reader, block);
+    return (header->type != BLOCK_EVENTS && header->type != BLOCK_DEVICE_CLOCK_EVENTS) || index_events(reader, block);
+}
+
+static void end_file(struct store_reader *reader, const struct tally *tally, const struct found_block *end,
+                     bool is_last)
+{
+    struct health *health = &reader->catalog->health;
+    health_add(health, "missing_block", SEVERITY_INCOMPLETE,
+               tally->is_damaged ? 0 : tally->expected - (int64_t)tally->checksums.count,
+               "%s lacks a block that was written, and the events or names in it. Copy it again from its source.",
+               reader->name);
+    if (tally->has_ended)
+        health_add(health, "trailing_bytes", SEVERITY_INCOMPLETE, end->skipped_bytes != 0,
                    "%s goes on past the trace's end at byte %" PRIu64 ". Give several traces as separate files.",
-                   reader->name, walk.position);
-    else if (!reader->finished && must_end)
-        report_cut(reader, &walk);
-    else if (!reader->finished && walk.skipped_bytes)
-        report_damage(reader, walk.skipped_from, walk.skipped_bytes, walk.skipped_events);
-    buffer_free(&walk.payload);
-    return ok && step != STEP_FAILED;
+                   reader->name, end->skipped_from);
+    else if (is_last)
+        report_cut(reader, end);
+    else if (end->skipped_bytes)
+        store_reader_report_damage(reader, end->skipped_from, end->skipped_bytes, end->skipped_events);
+}
+
+static bool load_blocks(struct store_reader *reader)
+{
+    struct tally tally = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < reader->found.count; i++) {
+        const struct found_block *block = &reader->found.items[i];
+        if (block->fd >= 0) {
+            ok = load_block(reader, &tally, block);
+            continue;
+        }
+        end_file(reader, &tally, block, i + 1 == reader->found.count);
+        map_free(&tally.checksums);
+        if (tally.has_ended)
+            break;
+        tally = (struct tally){0};
+    }
+    map_free(&tally.checksums);
+    array_free(&reader->found);
+    return ok;
 }
 
 static bool derive_findings(struct store_reader *reader)
 {
-    if (!store_reader_has_flags(reader, KINDS_ALL, FLAGS_WITH_FINDINGS))
-        return true;
-    struct selection selection = {.kinds = KINDS_ALL, .columns = COL_BIT(COL_NAME) | COL_BIT(COL_FLAGS)};
-    struct source *source = store_reader_scan(reader, &selection);
+    struct selection selection = {
+        .kinds = KINDS_ALL, .columns = COL_BIT(COL_NAME) | COL_BIT(COL_FLAGS), .only_flagged = FLAGS_WITH_FINDINGS};
+    struct source *source = store_scan(&reader, 1, &selection);
     if (!source)
         return false;
-    ((struct scan *)source)->only_flagged = FLAGS_WITH_FINDINGS;
     struct batch *batch;
     enum step step;
     while ((step = source->next(source, &batch)) == STEP_ITEM)
@@ -168,176 +224,47 @@ static bool derive_findings(struct store_reader *reader)
     return step == STEP_END;
 }
 
-static bool load(struct store_reader *reader)
+bool store_reader_load(struct store_reader *reader, struct catalog *catalog)
 {
-    struct recovery recovery;
-    if (!recovery_prepare(reader->fd, reader->name, &recovery))
+    if (!job_wait(&reader->survey))
         return false;
-    reader->tail_fd = recovery.tail_fd;
-    dictionary_init(&reader->dictionary, reader->catalog, recovery.size + recovery.tail_size);
-    bool has_tail = recovery.tail_fd >= 0;
-    if (!check_file_header(reader, recovery.size) || !index_file(reader, reader->fd, recovery.size, !has_tail) ||
-        (has_tail && !index_file(reader, recovery.tail_fd, recovery.tail_size, true)))
+    reader->catalog = catalog;
+    dictionary_init(&reader->dictionary, catalog, reader->recovery.size + reader->recovery.tail_size);
+    if (!check_file_header(reader, reader->recovery.size) || !load_blocks(reader))
         return false;
-    if (!health_complete(&reader->catalog->health))
-        reader->dictionary.lost_name = catalog_intern(reader->catalog, "(name lost)");
-    return dictionary_finish(&reader->dictionary) && derive_findings(reader);
-}
-
-struct store_reader *store_reader_open_shifted(int fd, const char *name, struct catalog *catalog, int64_t shift_ns)
-{
-    struct store_reader *reader = calloc(1, sizeof *reader);
-    if (!reader) {
-        close(fd);
-        (void)fail_out_of_memory();
-        return NULL;
-    }
-    *reader =
-        (struct store_reader){.fd = fd, .tail_fd = -1, .name = strdup(name), .catalog = catalog, .shift_ns = shift_ns};
-    if ((reader->name || fail_out_of_memory()) && load(reader))
-        return reader;
-    store_reader_close(reader);
-    return NULL;
-}
-
-struct store_reader *store_reader_open(int fd, const char *name, struct catalog *catalog)
-{
-    return store_reader_open_shifted(fd, name, catalog, 0);
-}
-
-static bool scan_wants(const struct scan *scan, const struct block_header *header)
-{
-    return (scan->selection.kinds & KIND_BIT(header->kind)) &&
-           (!scan->selection.only_with || (scan->selection.only_with & header->columns)) &&
-           (!scan->only_flagged || (scan->only_flagged & header->flags));
-}
-
-// Later arithmetic relies on these bounds.
-static bool times_in_bounds(const struct batch *batch)
-{
-    // Each sum is below 2^62 or 2^63 exactly when its value is in bounds, so the rows can be checked together.
-    uint64_t starts = 0, durations = 0;
-    const size_t rows = batch->count;
-    for (size_t row = 0; batch_has(batch, COL_START) && row < rows; row++)
-        starts |= (uint64_t)batch->column[COL_START][row] + TIME_LIMIT;
-    for (size_t row = 0; batch_has(batch, COL_DURATION) && row < rows; row++)
-        durations |= (uint64_t)batch->column[COL_DURATION][row];
-    return starts <= INT64_MAX && durations <= TIME_LIMIT;
-}
-
-static bool decode(struct scan *scan, const struct block_header *header)
-{
-    uint32_t columns = scan->selection.columns;
-    bool needs_fit = header->type == BLOCK_DEVICE_CLOCK_EVENTS;
-    if (needs_fit)
-        columns |= COL_BIT(COL_START) | COL_BIT(COL_DURATION) | COL_BIT(COL_TRACK);
-    if (!block_decode(scan->codec, header, buffer_bytes(&scan->payload), columns, &scan->batch))
+    if (!health_complete(&catalog->health))
+        reader->dictionary.lost_name = catalog_intern(catalog, "(name lost)");
+    if (!dictionary_finish(&reader->dictionary))
         return false;
-    if (needs_fit) {
-        if (!batch_require(&scan->batch, COLS_BASIC & columns))
-            return false;
-        dictionary_fit_clocks(&scan->reader->dictionary, &scan->batch);
-    }
-    dictionary_translate(&scan->reader->dictionary, &scan->batch);
-    if (scan->reader->shift_ns && (columns & COL_BIT(COL_START))) {
-        if (!batch_require(&scan->batch, COL_BIT(COL_START)))
-            return false;
-        int64_t *starts = scan->batch.column[COL_START];
-        for (size_t row = 0; row < scan->batch.count; row++)
-            starts[row] = shifted(scan->reader, starts[row]);
-    }
-    return times_in_bounds(&scan->batch);
-}
-
-static enum step scan_next(struct source *source, struct batch **batch)
-{
-    struct scan *scan = (struct scan *)source;
-    struct store_reader *reader = scan->reader;
-    while (source->done < source->total) {
-        struct indexed_block *block = &reader->blocks.items[source->done++];
-        if (!scan_wants(scan, &block->header))
-            continue;
-        scan->payload.size = 0;
-        if (!buffer_reserve(&scan->payload, block->header.size))
-            return STEP_FAILED;
-        if (!file_read_at(block->fd, scan->payload.data, block->header.size, block->payload_offset)) {
-            error_set("cannot read %s: %s", reader->name, strerror(errno));
-            return STEP_FAILED;
-        }
-        scan->payload.size = block->header.size;
-        if (decode(scan, &block->header)) {
-            *batch = &scan->batch;
-            return batch_require(&scan->batch, scan->selection.columns) ? STEP_ITEM : STEP_FAILED;
-        }
-        if (!block->reported)
-            report_damage(reader, block->payload_offset, block->header.size, block->header.count);
-        block->reported = true;
-    }
-    return STEP_END;
-}
-
-static void scan_close(struct source *source)
-{
-    struct scan *scan = (struct scan *)source;
-    block_codec_free(scan->codec);
-    buffer_free(&scan->payload);
-    batch_free(&scan->batch);
-    free(scan);
-}
-
-struct source *store_reader_scan(struct store_reader *reader, const struct selection *selection)
-{
-    struct scan *scan = calloc(1, sizeof *scan);
-    struct block_codec *codec = block_codec_new(1);
-    if (!scan || !codec) {
-        free(scan);
-        block_codec_free(codec);
-        (void)fail_out_of_memory();
-        return NULL;
-    }
-    scan->source = (struct source){.next = scan_next, .close = scan_close, .total = reader->blocks.count};
-    scan->reader = reader;
-    scan->selection = *selection;
-    scan->codec = codec;
-    return &scan->source;
-}
-
-uint64_t store_reader_count(const struct store_reader *reader, uint32_t kinds)
-{
-    uint64_t count = 0;
-    for (size_t i = 0; i < reader->blocks.count; i++)
-        if (kinds & KIND_BIT(reader->blocks.items[i].header.kind))
-            count += reader->blocks.items[i].header.count;
-    return count;
-}
-
-bool store_reader_has_flags(const struct store_reader *reader, uint32_t kinds, uint32_t flags)
-{
     for (size_t i = 0; i < reader->blocks.count; i++) {
-        const struct block_header *header = &reader->blocks.items[i].header;
-        if ((kinds & KIND_BIT(header->kind)) && (flags & header->flags))
-            return true;
+        struct indexed_block *block = &reader->blocks.items[i];
+        if (block->found.header.type == BLOCK_DEVICE_CLOCK_EVENTS)
+            block->span = dictionary_fit_span(&reader->dictionary, block->span);
     }
-    return false;
+    return derive_findings(reader);
 }
 
-bool store_reader_has_columns(const struct store_reader *reader, uint32_t columns)
+void store_reader_shift(struct store_reader *reader, int64_t ns)
 {
-    for (size_t i = 0; i < reader->blocks.count; i++)
-        if (reader->blocks.items[i].header.columns & columns)
-            return true;
-    return false;
+    reader->shift_ns = saturating_add(reader->shift_ns, ns);
+}
+
+const struct store_contents *store_reader_contents(const struct store_reader *reader)
+{
+    return &reader->contents;
 }
 
 void store_reader_close(struct store_reader *reader)
 {
     if (!reader)
         return;
+    job_cancel(&reader->survey);
     close(reader->fd);
-    if (reader->tail_fd >= 0)
-        close(reader->tail_fd);
+    if (reader->recovery.tail_fd >= 0)
+        close(reader->recovery.tail_fd);
     dictionary_free(&reader->dictionary);
     array_free(&reader->blocks);
+    array_free(&reader->found);
     free(reader->name);
     free(reader);
 }

@@ -7,26 +7,39 @@
 
 struct store_reader;
 
+// By the file's header, or by a whole block's where that is lost.
 bool store_is_trace(struct bytes head);
+// Searches further, for a file that is in no other format.
+bool store_holds_blocks(int fd);
 
-// Checks every block, and adds the file's strings, processes, devices, tracks, span and problems to `catalog`, which
-// may already hold other files'. A cut or damaged file opens, with problems in its health. A recording that is still
-// running, or whose launcher was killed, is completed from its spool.
-// Takes over `fd`, which must be seekable. `name` is the file's path, or what else to call it in messages.
-struct store_reader *store_reader_open(int fd, const char *name, struct catalog *catalog);
+// Begins to check every block, on another core. Takes over `fd`, which must be seekable. `name` is the file's path, or
+// what else to call it in messages.
+struct store_reader *store_reader_open(int fd, const char *name);
+// Adds the file's strings, processes, devices, tracks, span and problems to `catalog`, which may already hold other
+// files'. A cut or damaged file loads, with problems in its health. A recording that is still running, or whose
+// launcher was killed, is completed from its spool.
+bool store_reader_load(struct store_reader *reader, struct catalog *catalog);
+// Moves every event's start by this much more. The span that the file defines stays as it is.
+void store_reader_shift(struct store_reader *reader, int64_t ns);
 
-// As store_reader_open(), and adds `shift_ns` to every event's start. The span that the file defines stays as it is.
-struct store_reader *store_reader_open_shifted(int fd, const char *name, struct catalog *catalog, int64_t shift_ns);
+// Exact, and by kind.
+struct store_contents {
+    uint64_t counts[EVENT_KIND_COUNT];
+    uint32_t flags[EVENT_KIND_COUNT], columns[EVENT_KIND_COUNT]; // those that any event has
+};
+const struct store_contents *store_reader_contents(const struct store_reader *reader);
 
-// Any number of scans may be open at once. Close them before the reader.
-struct source *store_reader_scan(struct store_reader *reader, const struct selection *selection);
+static inline uint64_t store_count(const struct store_contents *contents, uint32_t kinds)
+{
+    uint64_t count = 0;
+    for (; kinds; kinds &= kinds - 1)
+        count += contents->counts[__builtin_ctz(kinds)];
+    return count;
+}
 
-// Exact and free: how many events of these kinds the file holds.
-uint64_t store_reader_count(const struct store_reader *reader, uint32_t kinds);
-// Exact and free: whether any event of these kinds has any of these flags.
-bool store_reader_has_flags(const struct store_reader *reader, uint32_t kinds, uint32_t flags);
-// Free: false if no event has a value in any of these columns.
-bool store_reader_has_columns(const struct store_reader *reader, uint32_t columns);
+// Scans the files in turn, and decodes ahead on the other cores. A reader may be NULL. Any number of scans may be open
+// at once. Close them before the readers.
+struct source *store_scan(struct store_reader *const *readers, size_t count, const struct selection *selection);
 void store_reader_close(struct store_reader *reader);
 
 #endif

@@ -6,7 +6,6 @@
 #include "store/compact/excerpt.h"
 #include "store/compact/spool_folder.h"
 #include "store/define.h"
-#include "store/packing.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -43,15 +42,11 @@ static bool is_finished(int fd, uint64_t size)
 static bool read_origin(int fd, uint64_t size, struct origin *origin)
 {
     struct block_walk walk = {.fd = fd, .name = "", .position = sizeof(struct file_header), .end = size};
-    struct packer packer = {0};
     struct buffer definitions = {0};
-    struct definition_header header = {0};
-    struct bytes rest, fields = {0};
-    if (block_walk_next(&walk) == STEP_ITEM && walk.header.type == BLOCK_DEFINITIONS) {
-        rest = buffer_bytes(&walk.payload);
-        unpack_to_buffer(&packer, &rest, &definitions, walk.header.count);
-    }
-    rest = buffer_bytes(&definitions);
+    if (block_walk_next(&walk) == STEP_ITEM && walk.block.header.type == BLOCK_DEFINITIONS)
+        block_read_definitions(&walk.block, "", &definitions);
+    struct definition_header header;
+    struct bytes rest = buffer_bytes(&definitions), fields = {0};
     bool found = definitions_next(&rest, &header, &fields) && header.tag == DEFINE_RECORDING;
     struct bytes spool = args_text(fields, "spool");
     *origin = (struct origin){.uid = args_integer(fields, "uid", VALUE_NULL),
@@ -59,7 +54,6 @@ static bool read_origin(int fd, uint64_t size, struct origin *origin)
     bytes_copy((uint8_t *)origin->spool, spool.data, spool.size < PATH_MAX ? spool.size : 0);
     buffer_free(&definitions);
     buffer_free(&walk.payload);
-    packer_free(&packer);
     return found && origin->uid != VALUE_NULL;
 }
 

@@ -8,8 +8,10 @@
 struct store_writer;
 
 enum store_effort {
-    STORE_FAST,  // keeps up with a running program; for scratch files too
-    STORE_SMALL, // tries harder, for a file to keep
+    STORE_SCRATCH, // for a file that only this process reads
+    STORE_FAST,    // keeps up with a running program
+    STORE_SMALL,   // tries harder, for a large file to keep
+    STORE_SMALLEST,
 };
 
 // Writes the file's header at the start of `fd`, which must be seekable and stays the caller's.
@@ -25,6 +27,9 @@ void store_writer_move(struct store_writer *writer, int fd);
 bool store_write_batch(struct store_writer *writer, const struct batch *batch);
 // As store_write_batch(), for work whose times are corrected on reading by its device's clock samples.
 bool store_write_device_clock_batch(struct store_writer *writer, const struct batch *batch);
+// As store_write_batch(), but another core packs it, and a later call may report its failure. The batch comes back
+// empty.
+bool store_hand_over_batch(struct store_writer *writer, struct batch *batch);
 // Definitions as in schema/definition.h. They may come before or after the events that use them.
 bool store_write_definitions(struct store_writer *writer, struct bytes definitions);
 // Defines everything in the catalog, under the catalog's own ids.

@@ -11,6 +11,7 @@ struct collector {
     struct trace *trace;
     struct collectives *collectives;
     struct sorter *kernels;
+    struct map counts; // of the kernels so far: by device and name, and by group
 };
 
 // In the sorters. The traffic is left off where it is not wanted.
@@ -89,34 +90,21 @@ static struct stored_member stored_in(const struct sort_record *record)
     return stored;
 }
 
-// `counts` has how many kernels came before, by device and name, and by group.
-static bool number_kernel(const struct collector *collector, struct map *counts, const struct sort_record *kernel)
+static bool number_kernel(void *context, const struct sort_record *kernel)
 {
+    struct collector *collector = context;
     struct collectives *collectives = collector->collectives;
     int64_t device = kernel->key.first >> 32;
     const struct rank_clock *rank =
         collectives_rank(collectives, trace_catalog(collector->trace)->devices.items[device].rank);
     struct stored_member member = stored_in(kernel);
-    int64_t *count = map_slot(counts, kernel->key.first, member.traffic.group);
+    int64_t *count = map_slot(&collector->counts, kernel->key.first, member.traffic.group);
     if (!count)
         return false;
     struct sort_key key = {(int64_t)member.traffic.group << 32 | (uint32_t)kernel->key.first, (*count)++,
                            rank - collectives->ranks.items};
     return rank->device != device || member.span.end_ns == VALUE_NULL ||
            sorter_add(collectives->members, key, kernel->payload, kernel->size);
-}
-
-static bool number_kernels(const struct collector *collector)
-{
-    struct sorter_reader *reader = sorter_read(collector->kernels);
-    struct sort_record kernel;
-    struct map counts = {0};
-    enum step step = reader ? sorter_next(reader, &kernel) : STEP_FAILED;
-    while (step == STEP_ITEM)
-        step = number_kernel(collector, &counts, &kernel) ? sorter_next(reader, &kernel) : STEP_FAILED;
-    map_free(&counts);
-    sorter_reader_close(reader);
-    return step == STEP_END;
 }
 
 static bool add_member(struct collective *collective, const struct sort_record *record)
@@ -240,15 +228,16 @@ static bool estimate_clocks(struct collectives *collectives)
 
 bool collectives_match(struct trace *trace, struct collectives *collectives)
 {
-    collectives->members = sorter_open(SORTER_MEMORY);
+    collectives->members = sorter_open();
     if (!collectives->members || !list_ranks(trace_catalog(trace), collectives))
         return false;
     if (collectives->ranks.count < 2)
         return true;
-    struct collector collector = {trace, collectives, sorter_open(SORTER_MEMORY)};
+    struct collector collector = {trace, collectives, sorter_open(), {0}};
     bool ok = collector.kernels &&
               (collectives->has_traffic ? traffic_visit : communication_visit)(trace, collect, &collector) &&
-              number_kernels(&collector);
+              sorter_visit(collector.kernels, number_kernel, &collector);
+    map_free(&collector.counts);
     sorter_close(collector.kernels);
     return ok && estimate_clocks(collectives);
 }

@@ -1,7 +1,7 @@
 #include "timeline/frame_marker.h"
 
 #include "base/nearest.h"
-#include "model/marker_pattern.h"
+#include "dialect/marker_pattern.h"
 
 #include <inttypes.h>
 

@@ -98,7 +98,8 @@ static bool add_windows(void *context, const struct batch *batch)
 static bool visit_stored(struct sweep *sweep, uint32_t kinds, uint32_t columns,
                          bool (*visit)(void *context, const struct batch *batch))
 {
-    return trace_visit(sweep->trace, &(struct selection){kinds, columns, 0}, SCAN_STORED_FRAMES, visit, sweep);
+    return trace_visit(sweep->trace, &(struct selection){.kinds = kinds, .columns = columns}, SCAN_STORED_FRAMES, visit,
+                       sweep);
 }
 
 static bool add_beginnings(struct sweep *sweep)
@@ -155,8 +156,9 @@ static bool close_window(struct sweep *sweep, size_t process, int64_t now_ns, bo
     return true;
 }
 
-static bool pass_point(struct sweep *sweep, const struct sort_record *point)
+static bool pass_point(void *context, const struct sort_record *point)
 {
+    struct sweep *sweep = context;
     if (point->key.second == POINT_FRAME)
         return begin_frame(sweep, point);
     if (point->key.second == POINT_FRAME_AT_CALL)
@@ -170,13 +172,7 @@ static bool pass_point(struct sweep *sweep, const struct sort_record *point)
 
 static bool end_frames(struct sweep *sweep)
 {
-    struct sorter_reader *reader = sorter_read(sweep->points);
-    struct sort_record point;
-    enum step step = reader ? sorter_next(reader, &point) : STEP_FAILED;
-    while (step == STEP_ITEM)
-        step = pass_point(sweep, &point) ? sorter_next(reader, &point) : STEP_FAILED;
-    sorter_reader_close(reader);
-    bool ok = step == STEP_END;
+    bool ok = sorter_visit(sweep->points, pass_point, sweep);
     for (size_t i = 0; i < sweep->catalog->processes.count; i++) {
         struct process_state *state = &sweep->processes[i];
         // A piece that was cut from a longer trace holds its last frame whole.
@@ -193,11 +189,11 @@ static bool build(struct trace *trace, void *result)
     const struct catalog *catalog = trace_catalog(trace);
     if (!trace_frame_marker(trace) && !trace_count(trace, KIND_BIT(EVENT_FRAME)))
         return true;
-    frames->sorter = sorter_open(SORTER_MEMORY);
+    frames->sorter = sorter_open();
     struct sweep sweep = {.trace = trace,
                           .catalog = catalog,
                           .marker = {.trace = trace, .pattern = trace_frame_marker(trace)},
-                          .points = sorter_open(SORTER_MEMORY),
+                          .points = sorter_open(),
                           .frames = frames->sorter,
                           .processes = calloc(catalog->processes.count, sizeof *sweep.processes)};
     bool ok = ((sweep.points && sweep.frames && sweep.processes) || fail_out_of_memory()) && add_beginnings(&sweep) &&
@@ -229,6 +225,7 @@ struct frame_reader {
     struct source source;
     struct sorter_reader *records; // NULL where there are none
     struct bytes args;             // of the latest frame
+    int64_t number;
     uint32_t columns;
     struct batch batch;
 };
@@ -238,9 +235,9 @@ struct frame_reader *frames_read(struct trace *trace)
     const struct frames *frames = trace_derive(trace, &derivation);
     if (!frames)
         return NULL;
-    struct frame_reader *reader = calloc(1, sizeof *reader);
+    struct frame_reader *reader = allocate(1, sizeof *reader);
     if (!reader)
-        return (void)fail_out_of_memory(), NULL;
+        return NULL;
     reader->records = frames->sorter ? sorter_read(frames->sorter) : NULL;
     if (reader->records || !frames->sorter)
         return reader;
@@ -255,6 +252,7 @@ enum step frames_next(struct frame_reader *reader, struct frame *frame)
     if (step == STEP_ITEM) {
         reader->args = (struct bytes){record.payload, record.size};
         (void)bytes_read(&reader->args, frame, sizeof *frame);
+        frame->number = ++reader->number;
     }
     return step;
 }
@@ -266,6 +264,20 @@ void frame_reader_close(struct frame_reader *reader)
     sorter_reader_close(reader->records);
     batch_free(&reader->batch);
     free(reader);
+}
+
+bool frames_visit(struct trace *trace, unsigned filters, bool (*visit)(void *context, const struct frame *frame),
+                  void *context)
+{
+    struct frame_reader *reader = frames_read(trace);
+    struct frame frame;
+    enum step step = reader ? frames_next(reader, &frame) : STEP_FAILED;
+    while (step == STEP_ITEM) {
+        bool is_kept = trace_keeps(trace, filters, EVENT_FRAME, 0, frame.start_ns, frame.end_ns - frame.start_ns);
+        step = !is_kept || visit(context, &frame) ? frames_next(reader, &frame) : STEP_FAILED;
+    }
+    frame_reader_close(reader);
+    return step == STEP_END;
 }
 
 static bool append_frame(struct frame_reader *reader, const struct frame *frame)
@@ -291,6 +303,7 @@ static enum step next_batch(struct source *source, struct batch **batch)
     *batch = &reader->batch;
     batch_clear(*batch);
     reader->batch.kind = EVENT_FRAME;
+    reader->batch.first_id = INT64_MIN + reader->number; // no stored event has it
     while (!batch_full(*batch) && (step = frames_next(reader, &frame)) == STEP_ITEM)
         if (!append_frame(reader, &frame))
             return STEP_FAILED;
@@ -309,7 +322,7 @@ struct source *frames_scan(struct trace *trace, uint32_t columns)
     struct frame_reader *reader = frames_read(trace);
     if (!reader)
         return NULL;
-    reader->source = (struct source){next_batch, close_source, 0, 0};
+    reader->source = (struct source){.next = next_batch, .close = close_source};
     reader->columns = columns;
     return &reader->source;
 }

@@ -8,6 +8,7 @@
 struct frame {
     int64_t start_ns, end_ns; // on the events' clock. The frames of a process never overlap.
     int64_t index;            // the source's own number, or else counted from 0 in each process
+    int64_t number;           // from 1, in the order in which they are read
     uint32_t process, track, name;
     uint32_t cut; // it ends only because the recording or a capture did
 };
@@ -21,12 +22,10 @@ struct frame_reader *frames_read(struct trace *trace);
 enum step frames_next(struct frame_reader *reader, struct frame *frame);
 void frame_reader_close(struct frame_reader *reader);
 
+bool frames_visit(struct trace *trace, unsigned filters, bool (*visit)(void *context, const struct frame *frame),
+                  void *context);
+
 // The same frames as events, with these columns present.
 struct source *frames_scan(struct trace *trace, uint32_t columns);
-
-static inline bool frame_in_part(struct trace *trace, const struct frame *frame)
-{
-    return trace_keeps(trace, FILTER_PART, EVENT_FRAME, frame->name, frame->start_ns, frame->end_ns - frame->start_ns);
-}
 
 #endif

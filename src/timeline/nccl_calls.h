@@ -3,7 +3,7 @@
 #define TIMELINE_NCCL_CALLS_H
 
 #include "base/map.h"
-#include "model/nccl_terms.h"
+#include "dialect/nccl_terms.h"
 #include "timeline/traffic.h"
 
 // One collective, or all that a group's end launches. It has no padding, since it goes into scratch files.

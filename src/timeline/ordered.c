@@ -1,33 +1,32 @@
-// Three sorts. Events are sorted by time, which numbers them and gives them lanes. Those with a correlation are sorted
-// by it, which brings each launch beside its work. The links that result are sorted by their event's number, so that
-// the final walk reads them in step with the events.
+// Three sorts. Events are sorted by time, which numbers them and gives them lanes. The work table says which call
+// launched what, and a sort by correlation brings that beside the numbers and lanes of both. The links that result are
+// sorted by their event's number, so that the final walk reads them in step with the events.
 #include "timeline/ordered.h"
 
-#include "timeline/sorter.h"
+#include "timeline/packed_event.h"
+#include "timeline/work/work.h"
 
 // The order within one correlation.
 enum role {
+    ROLE_LAUNCH, // as the work table has it
     ROLE_WORK_LEFT_OUT,
     ROLE_CALL,
     ROLE_WORK,
 };
 
-struct packed_event {
-    uint32_t kind;
-    uint32_t present;
-    int64_t values[]; // one for each column that is present; then the arguments
-};
-
 struct party {
+    struct launch event;
     int64_t number;
-    int64_t start_ns;
     struct placement place;
 };
 
-struct link_record {
-    int64_t launch_start_ns;
-    struct placement launch_place;
-    uint64_t work_count, arrow, work_left_out;
+// One correlation.
+struct tie {
+    struct sort_key key;
+    bool has_launch, is_placed;
+    struct party call;
+    uint64_t work_count;
+    bool work_left_out;
 };
 
 struct correlations {
@@ -44,12 +43,11 @@ struct ordered {
     ARRAY(struct correlations) correlations; // by process
     uint64_t arrow_count;
     struct lanes lanes;
-    struct buffer packed;
+    struct tie tie;
     struct sorter *events, *parties, *links;
-    struct sorter_reader *event_reader, *link_reader;
+    struct sorter_reader *event_reader;
     int64_t next_number;
-    struct sort_record next_link;
-    enum step link_step;
+    struct lookahead next_link;
 };
 
 static const struct track *track_of(const struct ordered *ordered, const struct event *event)
@@ -82,38 +80,6 @@ static void find_extent(const struct ordered *ordered, struct ordered_event *ite
 
 // ---- Sorting by time
 
-static bool pack(struct buffer *out, const struct event *event)
-{
-    out->size = 0;
-    size_t most = sizeof(struct packed_event) + sizeof event->value + event->args.size;
-    struct packed_event *packed = (struct packed_event *)buffer_reserve(out, most);
-    if (!packed)
-        return false;
-    packed->kind = event->kind;
-    packed->present = 0;
-    int64_t *value = packed->values;
-    for (uint32_t columns = event->present & ~COL_BIT(COL_ARGS); columns;) {
-        enum column column = columns_pop(&columns);
-        if (event->value[column] != column_default(column)) {
-            packed->present |= COL_BIT(column);
-            *value++ = event->value[column];
-        }
-    }
-    out->size = (size_t)(bytes_copy((uint8_t *)value, event->args.data, event->args.size) - out->data);
-    return true;
-}
-
-static void unpack(const struct sort_record *record, struct event *event)
-{
-    const struct packed_event *packed = record->payload;
-    const int64_t *value = packed->values;
-    event_begin(event, (enum event_kind)packed->kind);
-    for (uint32_t columns = packed->present; columns;)
-        event_set(event, columns_pop(&columns), *value++);
-    event->args.data = (const uint8_t *)value;
-    event->args.size = record->size - (size_t)(event->args.data - (const uint8_t *)packed);
-}
-
 static bool note_correlation(struct ordered *ordered, uint32_t process, int64_t correlation)
 {
     if (correlation == VALUE_NULL)
@@ -141,8 +107,7 @@ static bool add_events(void *context, const struct batch *batch)
         const struct track *track = track_of(ordered, &item.event);
         struct sort_key key = {item.start_ns, (track->device ? TIME_LIMIT : -1) - item.duration_ns, batch->kind};
         if (!note_correlation(ordered, track->process, event_get(&item.event, COL_CORRELATION)) ||
-            !pack(&ordered->packed, &item.event) ||
-            !sorter_add(ordered->events, key, ordered->packed.data, ordered->packed.size))
+            !sorter_add_event(ordered->events, key, &item.event))
             return false;
     }
     return true;
@@ -193,7 +158,7 @@ static enum step next_placed(struct ordered *ordered, const char *activity, stru
     if (++ordered->next_number % BATCH_ROWS == 0)
         trace_progress(ordered->trace, activity, (uint64_t)ordered->next_number, sorter_count(ordered->events));
     const struct event *event = &item->event;
-    unpack(&record, &item->event);
+    event_from(&record, &item->event);
     find_extent(ordered, item);
     uint32_t track = (uint32_t)event_get(event, COL_TRACK);
     enum lane_group group = group_of(event, track_of(ordered, event)->device != 0);
@@ -218,124 +183,113 @@ static bool rewind_events(struct ordered *ordered)
 
 // ---- Tying work to launches
 
-static bool add_party(struct ordered *ordered, const struct event *event, enum role role, struct party party)
+static bool add_party(struct ordered *ordered, int64_t track, int64_t correlation, enum role role, struct party party)
 {
-    struct sort_key key = {track_of(ordered, event)->process, event_get(event, COL_CORRELATION), role};
-    return key.second == VALUE_NULL || sorter_add(ordered->parties, key, &party, sizeof party);
+    struct sort_key key = {ordered->catalog->tracks.items[track].process, correlation, role};
+    return correlation == VALUE_NULL || sorter_add(ordered->parties, key, &party, sizeof party);
 }
 
-static bool add_link(struct ordered *ordered, int64_t number, struct link_record record)
+static bool add_link(struct ordered *ordered, int64_t number, struct launch_link link)
 {
-    return sorter_add(ordered->links, (struct sort_key){number, 0, 0}, &record, sizeof record);
+    return sorter_add(ordered->links, (struct sort_key){number, 0, 0}, &link, sizeof link);
 }
 
-static bool add_parties(struct ordered *ordered)
+static bool add_events_as_parties(struct ordered *ordered)
 {
     struct ordered_event item;
     enum step step;
     while ((step = next_placed(ordered, "Laying out", &item)) == STEP_ITEM) {
-        bool is_call = item.event.kind == EVENT_CALL;
-        struct party party = {ordered->next_number, item.start_ns, item.place};
-        if ((is_call || is_work(&item.event)) &&
-            !add_party(ordered, &item.event, is_call ? ROLE_CALL : ROLE_WORK, party))
+        const struct event *event = &item.event;
+        struct party party = {{{item.start_ns, item.start_ns + item.duration_ns},
+                               (uint32_t)event_get(event, COL_TRACK),
+                               (uint32_t)event_get(event, COL_NAME)},
+                              ordered->next_number,
+                              item.place};
+        if ((event->kind == EVENT_CALL || is_work(event)) &&
+            !add_party(ordered, party.event.thread, event_get(event, COL_CORRELATION),
+                       is_work(event) ? ROLE_WORK : ROLE_CALL, party))
             return false;
     }
     return step == STEP_END;
 }
 
-static bool add_work_left_out(void *context, const struct batch *batch)
+static bool add_launch_as_party(void *context, const struct work *work)
 {
     struct ordered *ordered = context;
-    for (size_t row = 0; row < batch->count; row++) {
-        struct event event;
-        batch_row(batch, row, &event);
-        if (!trace_keeps(ordered->trace, FILTER_ALL, event.kind, event_get(&event, COL_NAME),
-                         event_get(&event, COL_START), event_get(&event, COL_DURATION)) &&
-            !add_party(ordered, &event, ROLE_WORK_LEFT_OUT, (struct party){0}))
-            return false;
-    }
-    return true;
+    enum role role = work_is_kept(ordered->trace, FILTER_ALL, work) ? ROLE_LAUNCH : ROLE_WORK_LEFT_OUT;
+    return !work->has_launch || !(KIND_BIT(work->kind) & KINDS_DEVICE_WORK) ||
+           add_party(ordered, work->stream, work->correlation, role, (struct party){.event = work->launch});
 }
 
-// The first call with a correlation is its launch: where a driver's call shares one, that lies inside.
-struct launch {
-    bool found;
-    struct sort_key key;
-    struct party call;
-    struct link_record record;
-};
-
-static bool finish_launch(struct ordered *ordered, struct launch *launch)
+static struct launch_link link_of_call(const struct ordered *ordered)
 {
-    struct launch finished = *launch;
-    *launch = (struct launch){.record = {.launch_start_ns = VALUE_NULL, .arrow = ordered->arrow_count + 1}};
-    bool has_work = finished.found && (finished.record.work_count || finished.record.work_left_out);
-    return !has_work || add_link(ordered, finished.call.number, finished.record);
+    const struct tie *tie = &ordered->tie;
+    return (struct launch_link){
+        VALUE_NULL, {0}, tie->work_count, ordered->arrow_count - tie->work_count + 1, tie->work_left_out};
 }
 
-static bool join_party(struct ordered *ordered, struct launch *launch, struct sort_key key, const struct party *party)
+static bool finish_tie(struct ordered *ordered)
 {
-    if ((key.first != launch->key.first || key.second != launch->key.second) && !finish_launch(ordered, launch))
+    bool ok = !ordered->tie.is_placed || add_link(ordered, ordered->tie.call.number, link_of_call(ordered));
+    ordered->tie = (struct tie){0};
+    return ok;
+}
+
+static bool tie_party(void *context, const struct sort_record *record)
+{
+    struct ordered *ordered = context;
+    struct tie *tie = &ordered->tie;
+    const struct party *party = record->payload;
+    if ((record->key.first != tie->key.first || record->key.second != tie->key.second) && !finish_tie(ordered))
         return false;
-    launch->key = key;
-    launch->record.work_left_out |= key.third == ROLE_WORK_LEFT_OUT;
-    // An inner call must not go on promising work either.
-    if (key.third == ROLE_CALL && launch->found)
-        return !launch->record.work_left_out || add_link(ordered, party->number, launch->record);
-    if (key.third == ROLE_CALL) {
-        launch->found = true;
-        launch->call = *party;
+    tie->key = record->key;
+    if (record->key.third == ROLE_WORK) {
+        tie->work_count += tie->is_placed;
+        return !tie->is_placed || add_link(ordered, party->number,
+                                           (struct launch_link){tie->call.event.span.start_ns, tie->call.place, 0,
+                                                                ++ordered->arrow_count, false});
     }
-    if (!launch->found || key.third != ROLE_WORK)
+    if (record->key.third != ROLE_CALL) {
+        tie->has_launch = true;
+        tie->call = *party;
+        tie->work_left_out |= record->key.third == ROLE_WORK_LEFT_OUT;
         return true;
-    launch->record.work_count++;
-    struct link_record record = {
-        .launch_start_ns = launch->call.start_ns, .launch_place = launch->call.place, .arrow = ++ordered->arrow_count};
-    return add_link(ordered, party->number, record);
-}
-
-static bool join_parties(struct ordered *ordered)
-{
-    struct sorter_reader *reader = sorter_read(ordered->parties);
-    struct launch launch = {.key.first = -1};
-    struct sort_record record;
-    enum step step = reader ? sorter_next(reader, &record) : STEP_FAILED;
-    while (step == STEP_ITEM)
-        step = join_party(ordered, &launch, record.key, record.payload) ? sorter_next(reader, &record) : STEP_FAILED;
-    sorter_reader_close(reader);
-    sorter_close(ordered->parties);
-    ordered->parties = NULL;
-    return step == STEP_END && finish_launch(ordered, &launch);
+    }
+    if (tie->has_launch && !tie->is_placed && memcmp(&party->event, &tie->call.event, sizeof party->event) == 0) {
+        tie->is_placed = true;
+        tie->call = *party;
+        return true;
+    }
+    // An inner call must not go on promising work either.
+    return !tie->work_left_out || add_link(ordered, party->number, link_of_call(ordered));
 }
 
 // ---- The walk
 
 static bool prepare(struct ordered *ordered)
 {
-    static const struct selection everything = {KINDS_ALL, COLS_ALL, 0};
-    static const struct selection work = {KINDS_DEVICE_WORK, COL_BIT(COL_CORRELATION), COL_BIT(COL_CORRELATION)};
+    static const struct selection everything = {.kinds = KINDS_ALL, .columns = COLS_ALL, .spares_defaults = true};
     struct trace *trace = ordered->trace;
-    ordered->events = sorter_open(SORTER_MEMORY);
-    ordered->parties = sorter_open(SORTER_MEMORY);
-    ordered->links = sorter_open(SORTER_MEMORY);
+    ordered->events = sorter_open();
+    ordered->parties = sorter_open();
+    ordered->links = sorter_open();
     if (!ordered->events || !ordered->parties || !ordered->links ||
         !trace_visit(trace, &everything, FILTER_ALL, add_events, ordered) || !rewind_events(ordered) ||
-        !add_parties(ordered) ||
-        (trace_is_filtered(trace) && !trace_visit(trace, &work, 0, add_work_left_out, ordered)))
+        !add_events_as_parties(ordered) || !work_visit(trace, 0, add_launch_as_party, ordered) ||
+        !work_visit_others(trace, add_launch_as_party, ordered) || !sorter_visit(ordered->parties, tie_party, ordered))
         return false;
+    sorter_close(ordered->parties);
+    ordered->parties = NULL;
     separate_correlations(ordered);
-    if (!join_parties(ordered) || !rewind_events(ordered))
-        return false;
-    ordered->link_reader = sorter_read(ordered->links);
-    ordered->link_step = ordered->link_reader ? sorter_next(ordered->link_reader, &ordered->next_link) : STEP_FAILED;
-    return ordered->link_step != STEP_FAILED;
+    return finish_tie(ordered) && rewind_events(ordered) &&
+           lookahead_start(&ordered->next_link, sorter_read(ordered->links));
 }
 
 struct ordered *ordered_open(struct trace *trace)
 {
-    struct ordered *ordered = calloc(1, sizeof *ordered);
+    struct ordered *ordered = allocate(1, sizeof *ordered);
     if (!ordered)
-        return (void)fail_out_of_memory(), NULL;
+        return NULL;
     ordered->trace = trace;
     ordered->catalog = trace_catalog(trace);
     ordered->base_ns = trace_origin(trace);
@@ -352,12 +306,11 @@ void ordered_close(struct ordered *ordered)
     if (!ordered)
         return;
     sorter_reader_close(ordered->event_reader);
-    sorter_reader_close(ordered->link_reader);
+    sorter_reader_close(ordered->next_link.reader);
     sorter_close(ordered->events);
     sorter_close(ordered->parties);
     sorter_close(ordered->links);
     lanes_free(&ordered->lanes);
-    buffer_free(&ordered->packed);
     array_free(&ordered->correlations);
     free(ordered);
 }
@@ -366,15 +319,13 @@ enum step ordered_next(struct ordered *ordered, struct ordered_event *item)
 {
     enum step step = next_placed(ordered, "Writing", item);
     item->link = (struct launch_link){.launch_start_ns = VALUE_NULL};
-    if (step != STEP_ITEM || ordered->link_step != STEP_ITEM || ordered->next_link.key.first != ordered->next_number)
+    if (step != STEP_ITEM || !ordered->next_link.has_record ||
+        ordered->next_link.record.key.first != ordered->next_number)
         return step;
-    const struct link_record *record = ordered->next_link.payload;
-    item->link = (struct launch_link){record->launch_start_ns, record->launch_place, record->work_count, record->arrow,
-                                      record->work_left_out != 0};
-    if (record->work_left_out && !record->work_count)
+    item->link = *(const struct launch_link *)ordered->next_link.record.payload;
+    if (item->link.work_left_out && !item->link.work_count)
         event_set(&item->event, COL_FLAGS, event_get(&item->event, COL_FLAGS) & ~FLAG_LAUNCHES);
-    ordered->link_step = sorter_next(ordered->link_reader, &ordered->next_link);
-    return ordered->link_step == STEP_FAILED ? STEP_FAILED : STEP_ITEM;
+    return lookahead_advance(&ordered->next_link) ? STEP_ITEM : STEP_FAILED;
 }
 
 const struct lanes *ordered_lanes(const struct ordered *ordered)

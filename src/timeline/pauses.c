@@ -50,16 +50,3 @@ const struct pauses *pauses_of(struct trace *trace)
     static const struct derivation derivation = {sizeof(struct pauses), build, release};
     return trace_derive(trace, &derivation);
 }
-
-bool pauses_split(const struct pauses *pauses, struct span span)
-{
-    size_t first = 0, last = pauses->list.count;
-    while (first < last) {
-        size_t middle = (first + last) / 2;
-        if (pauses->list.items[middle].end_ns <= span.start_ns)
-            first = middle + 1;
-        else
-            last = middle;
-    }
-    return first < pauses->list.count && pauses->list.items[first].end_ns <= span.end_ns;
-}

@@ -12,6 +12,17 @@ struct pauses {
 // NULL on failure.
 const struct pauses *pauses_of(struct trace *trace);
 // Whether a pause ends within this span.
-bool pauses_split(const struct pauses *pauses, struct span span);
+static inline bool pauses_split(const struct pauses *pauses, struct span span)
+{
+    size_t first = 0, last = pauses->list.count;
+    while (first < last) {
+        size_t middle = (first + last) / 2;
+        if (pauses->list.items[middle].end_ns <= span.start_ns)
+            first = middle + 1;
+        else
+            last = middle;
+    }
+    return first < pauses->list.count && pauses->list.items[first].end_ns <= span.end_ns;
+}
 
 #endif

@@ -1,398 +1,410 @@
-// Records gather in memory, and each memoryful is sorted and appended to one scratch file as a run. There a record is
-// four varints (each key as a difference from the record before, then the size) and its payload. Readers merge the runs
-// with a heap.
+// Records gather in a buffer. A job sorts each full one and appends it to a scratch file, while the next one fills.
+// What continues the order of the last buffer lengthens its run, and anything else begins a new run. Readers merge the
+// runs.
 #include "timeline/sorter.h"
 
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/file.h"
+#include "base/heap.h"
+#include "base/job.h"
 
 #include <unistd.h>
 
-#define FAN_IN 128
-#define RUN_BUFFER_SIZE (16U << 10)
-#define WRITE_BUFFER_SIZE (128U << 10)
-#define HEADER_SIZE_MAX 40
+#define USUAL_MEMORY (8U << 20)
+// One fills, one is written, and sorting that one takes two more.
+#define BUFFERS 4
+// A feed gets so many buffers' room to bring its records into order.
+#define FEED_BUFFERS 3
+#define FAN_IN 512
+#define READ_SIZE_LEAST (16U << 10)
+#define READ_SIZE_MOST (256U << 10)
 #define INSERTION_SORT_MAX 16
-
-struct entry {
-    struct sort_key key;
-    uint32_t offset, size; // in `payloads`
-};
 
 struct run {
     uint64_t start, end; // in the file
 };
 
 struct sorter {
-    size_t memory;
-    uint64_t count;
-    bool reading;
-    ARRAY(struct entry) entries;
-    struct buffer payloads;
-
+    struct sorter_front front;
+    size_t buffer_size, spill_size;
+    bool has_spilled, is_finished;
+    struct job spill;
+    // The rest is the job's while that runs.
+    struct sorter_records spilling;
+    struct buffer spare;
+    ARRAY(const struct sorter_item *) order;
     int fd;
     ARRAY(struct run) runs;
-    struct buffer unwritten;
-    uint64_t written;
     struct sort_key last_written;
 };
 
-struct run_cursor {
-    struct run rest; // what is not in the buffer yet
+struct cursor {
+    const uint8_t *at, *end; // in memory
+    struct run rest;         // not read yet
     struct buffer buffer;
-    size_t at; // where the current record's payload starts in the buffer
-    size_t size;
-    struct sort_key key;
 };
 
 struct sorter_reader {
-    const struct sorter *sorter;
-    size_t next_entry;
-    struct run_cursor cursors[FAN_IN];
-    struct run_cursor *heap[FAN_IN];
-    size_t heap_size;
-    struct buffer payload;
+    struct sorter_stretch ready;
+    struct sorter *sorter;
+    size_t read_size;
+    ARRAY(struct cursor) cursors;
+    ARRAY(struct cursor *) heap;
+    struct sorter_feed *feed;
+    bool is_feeding;
+    struct sort_key floor;
 };
 
-static void insertion_sort(struct entry *entries, size_t count)
+static const struct sorter_item *stored_at(const uint8_t *at)
 {
-    for (size_t i = 1; i < count; i++) {
-        if (!sort_key_less(&entries[i].key, &entries[i - 1].key))
-            continue;
-        struct entry moved = entries[i];
-        size_t to = i;
-        for (; to && sort_key_less(&moved.key, &entries[to - 1].key); to--)
-            entries[to] = entries[to - 1];
-        entries[to] = moved;
-    }
+    return (const struct sorter_item *)at;
 }
 
-// `spare` has room for half of the entries.
-static void merge_sort(struct entry *entries, size_t count, struct entry *spare)
+// ---- In memory
+
+// Stable, and linear on what is in order. `spare` has room for half of the records.
+static void merge_sort(const struct sorter_item **items, size_t count, const struct sorter_item **spare)
 {
     if (count <= INSERTION_SORT_MAX) {
-        insertion_sort(entries, count);
+        for (size_t i = 1, to; i < count; i++) {
+            const struct sorter_item *moved = items[i];
+            for (to = i; to && sort_key_less(&moved->key, &items[to - 1]->key); to--)
+                items[to] = items[to - 1];
+            items[to] = moved;
+        }
         return;
     }
-    struct entry *right = entries + count / 2, *end = entries + count;
-    merge_sort(entries, count / 2, spare);
+    const struct sorter_item **right = items + count / 2, **end = items + count, **out = right;
+    merge_sort(items, count / 2, spare);
     merge_sort(right, count - count / 2, spare);
-
     // Only the part of the left half that overlaps the right has to move.
-    struct entry *out = entries;
-    for (struct entry *limit = right; out < limit;) {
-        struct entry *middle = out + (limit - out) / 2;
-        if (sort_key_less(&right->key, &middle->key))
-            limit = middle;
-        else
-            out = middle + 1;
-    }
-    const struct entry *left = spare, *left_end = spare + (right - out);
-    memcpy(spare, out, (size_t)(right - out) * sizeof *out);
-    while (left < left_end && right < end)
-        *out++ = sort_key_less(&right->key, &left->key) ? *right++ : *left++;
-    memcpy(out, left, (size_t)(left_end - left) * sizeof *out);
+    while (out > items && sort_key_less(&(*right)->key, &out[-1]->key))
+        *spare++ = *--out;
+    for (const struct sorter_item **left_end = spare - (right - out); spare > left_end;)
+        *out++ = right < end && sort_key_less(&(*right)->key, &spare[-1]->key) ? *right++ : *--spare;
 }
 
-static bool sort_entries(struct sorter *sorter)
+static bool put_in_order(struct sorter *sorter, struct sorter_records *records)
 {
-    struct entry *spare = malloc((sorter->entries.count / 2 + 1) * sizeof *spare);
-    if (!spare)
-        return fail_out_of_memory();
-    merge_sort(sorter->entries.items, sorter->entries.count, spare);
-    free(spare);
-    return true;
-}
-
-static uint8_t *put_varint(uint8_t *out, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        *out++ = (uint8_t)(value | 0x80);
-    *out++ = (uint8_t)value;
-    return out;
-}
-
-static uint8_t *put_difference(uint8_t *out, int64_t value, int64_t before)
-{
-    uint64_t difference = (uint64_t)value - (uint64_t)before;
-    return put_varint(out, difference << 1 ^ (0 - (difference >> 63)));
-}
-
-// The file is our own, and a whole header is always in the buffer.
-static uint64_t take_varint(const uint8_t **in)
-{
-    uint64_t value = 0;
-    for (unsigned shift = 0;; shift += 7) {
-        uint8_t byte = *(*in)++;
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return value;
-    }
-}
-
-static int64_t take_difference(const uint8_t **in, int64_t before)
-{
-    uint64_t folded = take_varint(in);
-    return (int64_t)((uint64_t)before + (folded >> 1 ^ (0 - (folded & 1))));
-}
-
-static bool flush(struct sorter *sorter)
-{
-    if (!file_write_at(sorter->fd, sorter->unwritten.data, sorter->unwritten.size, sorter->written))
-        return file_fail_scratch();
-    sorter->written += sorter->unwritten.size;
-    sorter->unwritten.size = 0;
-    sorter->runs.items[sorter->runs.count - 1].end = sorter->written;
-    return true;
-}
-
-static bool begin_run(struct sorter *sorter)
-{
-    if (sorter->fd < 0)
-        sorter->fd = file_open_scratch();
-    sorter->last_written = (struct sort_key){0};
-    return sorter->fd >= 0 && array_push(&sorter->runs, (struct run){sorter->written, sorter->written});
-}
-
-static bool write_record(struct sorter *sorter, const struct sort_record *record)
-{
-    uint8_t *out = buffer_reserve(&sorter->unwritten, HEADER_SIZE_MAX + record->size);
-    if (!out)
+    if (!records->is_shuffled)
+        return true;
+    struct buffer shuffled = records->bytes;
+    size_t count = 0;
+    sorter->spare.size = 0;
+    if (!array_reserve(&sorter->order, shuffled.size / sizeof(struct sorter_item) * 3 / 2 + 1) ||
+        !buffer_reserve(&sorter->spare, shuffled.size))
         return false;
-    out = put_difference(out, record->key.first, sorter->last_written.first);
-    out = put_difference(out, record->key.second, sorter->last_written.second);
-    out = put_difference(out, record->key.third, sorter->last_written.third);
-    out = bytes_copy(put_varint(out, record->size), record->payload, record->size);
-    sorter->unwritten.size = (size_t)(out - sorter->unwritten.data);
-    sorter->last_written = record->key;
-    return sorter->unwritten.size < WRITE_BUFFER_SIZE || flush(sorter);
+    const struct sorter_item **order = sorter->order.items;
+    for (size_t at = 0; at < shuffled.size; at += sorter_item_size(order[count++]->size))
+        order[count] = stored_at(shuffled.data + at);
+    merge_sort(order, count, order + count);
+    for (size_t i = 0; i < count; sorter->spare.size += sorter_item_size(order[i++]->size))
+        memcpy(sorter->spare.data + sorter->spare.size, order[i], sorter_item_size(order[i]->size));
+    *records = (struct sorter_records){sorter->spare, false, order[count - 1]->key};
+    sorter->spare = shuffled;
+    return true;
 }
 
-static struct sort_record entry_record(const struct sorter *sorter, size_t index)
+// ---- Adding
+
+static bool write_run(struct job *job)
 {
-    const struct entry *entry = &sorter->entries.items[index];
-    return (struct sort_record){entry->key, entry->size ? sorter->payloads.data + entry->offset : NULL, entry->size};
+    struct sorter *sorter = (struct sorter *)((char *)job - offsetof(struct sorter, spill));
+    const struct buffer *bytes = &sorter->spilling.bytes;
+    if (!put_in_order(sorter, &sorter->spilling) || (sorter->fd < 0 && (sorter->fd = file_open_scratch()) < 0))
+        return false;
+    uint64_t end = sorter->runs.count ? sorter->runs.items[sorter->runs.count - 1].end : 0;
+    if ((!end || sort_key_less(&stored_at(bytes->data)->key, &sorter->last_written)) &&
+        !array_push(&sorter->runs, (struct run){end, end}))
+        return false;
+    sorter->runs.items[sorter->runs.count - 1].end += bytes->size;
+    sorter->last_written = sorter->spilling.last;
+    return file_write_at(sorter->fd, bytes->data, bytes->size, end) || file_fail_scratch();
 }
 
 static bool spill(struct sorter *sorter)
 {
-    if (!sorter->entries.count)
+    if (!job_wait(&sorter->spill))
+        return false;
+    if (!sorter->front.records.bytes.size)
         return true;
-    if (!sort_entries(sorter))
-        return false;
-    bool extends_run = sorter->runs.count && !sort_key_less(&sorter->entries.items[0].key, &sorter->last_written);
-    if (!extends_run && !begin_run(sorter))
-        return false;
-    for (size_t i = 0; i < sorter->entries.count; i++) {
-        struct sort_record record = entry_record(sorter, i);
-        if (!write_record(sorter, &record))
-            return false;
-    }
-    sorter->entries.count = sorter->payloads.size = 0;
-    return flush(sorter);
+    struct buffer written = sorter->spilling.bytes;
+    written.size = 0;
+    sorter->spilling = sorter->front.records;
+    sorter->front.records = (struct sorter_records){.bytes = written};
+    sorter->front.limit = 0;
+    sorter->has_spilled = true;
+    sorter->spill_size = sorter->buffer_size;
+    job_start(&sorter->spill);
+    return true;
 }
 
-struct sorter *sorter_open(size_t memory)
+struct sorter *sorter_open_within(size_t memory)
 {
-    struct sorter *sorter = calloc(1, sizeof *sorter);
-    if (!sorter)
-        return (void)fail_out_of_memory(), NULL;
-    sorter->memory = memory < INT32_MAX ? memory : INT32_MAX;
-    sorter->fd = -1;
+    struct sorter *sorter = allocate(1, sizeof *sorter);
+    if (sorter)
+        *sorter = (struct sorter){
+            .spill.run = write_run, .buffer_size = memory / BUFFERS, .spill_size = memory / BUFFERS, .fd = -1};
     return sorter;
 }
 
-bool sorter_add(struct sorter *sorter, struct sort_key key, const void *payload, size_t size)
+struct sorter *sorter_open(void)
 {
-    if (sorter->reading || size > INT32_MAX)
-        return fail("cannot sort a record that is over 2 GB, or that comes after reading began");
-    size_t padded = (size + 7) & ~(size_t)7;
-    // Arrays grow by doubling, and sorting needs half as many entries again.
-    if (sorter->entries.count * 2 * sizeof(struct entry) + sorter->payloads.size + padded >= sorter->memory &&
-        !spill(sorter))
-        return false;
-    struct entry entry = {key, (uint32_t)sorter->payloads.size, (uint32_t)size};
-    if (size) {
-        uint8_t *room = buffer_reserve(&sorter->payloads, padded);
-        if (!room)
-            return false;
-        memcpy(room, payload, size);
-        sorter->payloads.size += padded;
-    }
-    sorter->count++;
-    return array_push(&sorter->entries, entry);
+    return sorter_open_within(USUAL_MEMORY);
 }
 
-uint64_t sorter_count(const struct sorter *sorter)
+bool sorter_make_room(struct sorter *sorter, size_t size)
 {
-    return sorter->count;
+    struct buffer *bytes = &sorter->front.records.bytes;
+    if (sorter->is_finished)
+        return fail("cannot sort a record that comes after reading began");
+    if ((bytes->size + size > sorter->spill_size && !spill(sorter)) || !buffer_reserve(bytes, size))
+        return false;
+    sorter->front.limit = bytes->capacity < sorter->spill_size ? bytes->capacity : sorter->spill_size;
+    return true;
+}
+
+static void free_buffers(struct sorter *sorter)
+{
+    buffer_free(&sorter->spilling.bytes);
+    buffer_free(&sorter->spare);
+    free((void *)sorter->order.items);
+    sorter->order.items = NULL;
 }
 
 void sorter_close(struct sorter *sorter)
 {
     if (!sorter)
         return;
+    job_cancel(&sorter->spill);
     if (sorter->fd >= 0)
         close(sorter->fd);
-    array_free(&sorter->entries);
+    free_buffers(sorter);
+    buffer_free(&sorter->front.records.bytes);
     array_free(&sorter->runs);
-    buffer_free(&sorter->payloads);
-    buffer_free(&sorter->unwritten);
     free(sorter);
 }
 
-// Puts `wanted` bytes after `at` in the buffer, or all that the run has left.
-static bool cursor_fill(struct run_cursor *cursor, int fd, size_t wanted)
+// ---- Reading
+
+static bool holds_record(const uint8_t *at, const uint8_t *end)
 {
-    struct buffer *buffer = &cursor->buffer;
-    size_t held = buffer->size - cursor->at;
-    uint64_t left = cursor->rest.end - cursor->rest.start;
-    if (held >= wanted || !left)
-        return true;
-    if (held)
-        memmove(buffer->data, buffer->data + cursor->at, held);
-    buffer->size = held;
-    cursor->at = 0;
-    size_t size = (wanted > RUN_BUFFER_SIZE ? wanted : RUN_BUFFER_SIZE) - held;
-    size = size < left ? size : (size_t)left;
-    uint8_t *room = buffer_reserve(buffer, size);
-    if (!room)
-        return false;
-    if (!file_read_at(fd, room, size, cursor->rest.start))
-        return file_fail_scratch();
-    buffer->size += size;
-    cursor->rest.start += size;
-    return true;
+    return (size_t)(end - at) >= sizeof(struct sorter_item) &&
+           (size_t)(end - at) >= sorter_item_size(stored_at(at)->size);
 }
 
-static enum step cursor_advance(struct run_cursor *cursor, int fd)
+// Reads on from the record that is cut off, until that is whole or the run is over.
+static bool refill(const struct sorter_reader *reader, struct cursor *cursor)
 {
-    cursor->at += cursor->size;
-    if (!cursor_fill(cursor, fd, HEADER_SIZE_MAX))
-        return STEP_FAILED;
-    if (cursor->at == cursor->buffer.size)
-        return STEP_END;
-    const uint8_t *in = cursor->buffer.data + cursor->at;
-    cursor->key.first = take_difference(&in, cursor->key.first);
-    cursor->key.second = take_difference(&in, cursor->key.second);
-    cursor->key.third = take_difference(&in, cursor->key.third);
-    cursor->size = (size_t)take_varint(&in);
-    cursor->at = (size_t)(in - cursor->buffer.data);
-    return cursor_fill(cursor, fd, cursor->size) ? STEP_ITEM : STEP_FAILED;
+    while (!holds_record(cursor->at, cursor->end) && cursor->rest.start < cursor->rest.end) {
+        size_t held = (size_t)(cursor->end - cursor->at);
+        uint64_t start = cursor->rest.start - held, size = reader->read_size + 2 * held;
+        size = size < cursor->rest.end - start ? size : cursor->rest.end - start;
+        uint8_t *room = buffer_reserve(&cursor->buffer, size);
+        if (!room || !(file_read_at(reader->sorter->fd, room, size, start) || file_fail_scratch()))
+            return false;
+        *cursor = (struct cursor){room, room + size, {start + size, cursor->rest.end}, cursor->buffer};
+    }
+    return true;
 }
 
 // Among equal keys the earlier run comes first, which keeps the order stable.
-static bool cursor_before(const struct run_cursor *a, const struct run_cursor *b)
+static bool cursor_before(const void *item, const void *other, const void *context)
 {
-    return a < b ? !sort_key_less(&b->key, &a->key) : sort_key_less(&a->key, &b->key);
+    const struct cursor *a = *(struct cursor *const *)item, *b = *(struct cursor *const *)other;
+    const struct sort_key *own = &stored_at(a->at)->key, *its = &stored_at(b->at)->key;
+    (void)context;
+    return a < b ? !sort_key_less(its, own) : sort_key_less(own, its);
 }
 
-static void sift_down(struct sorter_reader *reader, size_t at)
+HOT struct heap heap_of(const struct sorter_reader *reader)
 {
-    struct run_cursor **heap = reader->heap, *moved = heap[at];
-    for (size_t child = 2 * at + 1; child < reader->heap_size; at = child, child = 2 * at + 1) {
-        child += child + 1 < reader->heap_size && cursor_before(heap[child + 1], heap[child]);
-        if (!cursor_before(heap[child], moved))
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = moved;
+    return (struct heap){(void *)reader->heap.items, reader->heap.count, sizeof(struct cursor *), cursor_before, NULL};
 }
 
-static struct sorter_reader *read_runs(const struct sorter *sorter, size_t first, size_t count)
+static bool open_runs(struct sorter_reader *reader, size_t first, size_t count)
 {
-    struct sorter_reader *reader = calloc(1, sizeof *reader);
-    if (!reader)
-        return (void)fail_out_of_memory(), NULL;
-    reader->sorter = sorter;
-    for (size_t i = 0; i < count; i++) {
-        reader->cursors[i].rest = sorter->runs.items[first + i];
-        reader->heap[reader->heap_size++] = &reader->cursors[i];
-        if (cursor_advance(&reader->cursors[i], sorter->fd) != STEP_ITEM) {
-            sorter_reader_close(reader);
-            return NULL;
-        }
-    }
-    for (size_t at = count / 2; at--;)
-        sift_down(reader, at);
-    return reader;
-}
-
-// Replaces `count` neighbouring runs by one, in their place in the order.
-static bool merge_runs(struct sorter *sorter, size_t first, size_t count)
-{
-    struct sorter_reader *reader = read_runs(sorter, first, count);
-    enum step step = reader && begin_run(sorter) ? STEP_ITEM : STEP_FAILED;
-    for (struct sort_record record; step == STEP_ITEM;) {
-        step = sorter_next(reader, &record);
-        if (step == STEP_ITEM && !write_record(sorter, &record))
-            step = STEP_FAILED;
-    }
-    sorter_reader_close(reader);
-    if (step == STEP_FAILED || !flush(sorter))
+    reader->read_size = READ_SIZE_LEAST + READ_SIZE_MOST / (count + 1);
+    if (!array_reserve(&reader->cursors, count))
         return false;
-    struct run *runs = sorter->runs.items;
-    runs[first] = runs[sorter->runs.count - 1];
-    sorter->runs.count -= count;
-    memmove(runs + first + 1, runs + first + count, (sorter->runs.count - first - 1) * sizeof *runs);
-    return true;
-}
-
-static bool finish(struct sorter *sorter)
-{
-    if (!sorter->runs.count)
-        return sort_entries(sorter);
-    if (!spill(sorter))
-        return false;
-    array_free(&sorter->entries);
-    buffer_free(&sorter->payloads);
-    for (size_t first = 0; sorter->runs.count > FAN_IN; first++) {
-        size_t count = sorter->runs.count - FAN_IN + 1;
-        count = count < FAN_IN ? count : FAN_IN;
-        first = first + count <= sorter->runs.count ? first : 0;
-        if (!merge_runs(sorter, first, count))
+    while (reader->cursors.count < count) {
+        struct cursor *cursor = &reader->cursors.items[reader->cursors.count++];
+        cursor->rest = reader->sorter->runs.items[first++];
+        if (!refill(reader, cursor) || !array_push(&reader->heap, cursor))
             return false;
     }
-    buffer_free(&sorter->unwritten);
+    heap_build(heap_of(reader));
     return true;
+}
+
+// Takes what the first run has before the second one's turn.
+static enum step merge_on(struct sorter_reader *reader)
+{
+    struct cursor **heap = reader->heap.items;
+    if (reader->heap.count && reader->ready.at)
+        heap[0]->at = reader->ready.at;
+    if (reader->heap.count && !refill(reader, heap[0]))
+        return STEP_FAILED;
+    if (reader->heap.count && heap[0]->at == heap[0]->end)
+        heap[0] = heap[--reader->heap.count];
+    if (!reader->heap.count)
+        return STEP_END;
+    heap_sink(heap_of(reader), 0);
+    size_t second = reader->heap.count > 2 && cursor_before(&heap[2], &heap[1], NULL) ? 2 : 1;
+    struct cursor *first = heap[0];
+    reader->ready.at = first->at;
+    size_t largest = reader->sorter->front.largest_item;
+    if (reader->heap.count == 1 && (size_t)(first->end - first->at) > largest) {
+        reader->ready.end = first->end - largest;
+        return STEP_ITEM;
+    }
+    do
+        first->at += sorter_item_size(stored_at(first->at)->size);
+    while (holds_record(first->at, first->end) &&
+           (reader->heap.count == 1 || cursor_before(&heap[0], &heap[second], NULL)));
+    reader->ready.end = first->at;
+    return STEP_ITEM;
+}
+
+static bool visit_all(struct sorter_reader *reader, bool (*visit)(void *, const struct sort_record *), void *context)
+{
+    struct sort_record record;
+    enum step step = reader ? sorter_next(reader, &record) : STEP_FAILED;
+    while (step == STEP_ITEM)
+        step = visit(context, &record) ? sorter_next(reader, &record) : STEP_FAILED;
+    sorter_reader_close(reader);
+    return step == STEP_END;
+}
+
+static bool add_again(void *sorter, const struct sort_record *record)
+{
+    return sorter_add(sorter, record->key, record->payload, record->size);
+}
+
+// Makes one run of each FAN_IN, in a new file.
+static bool merge_runs(struct sorter *sorter)
+{
+    struct sorter *merged = sorter_open_within(sorter->buffer_size * BUFFERS);
+    bool ok = merged != NULL;
+    for (size_t first = 0; ok && first < sorter->runs.count; first += FAN_IN) {
+        struct sorter_reader *reader = allocate(1, sizeof *reader);
+        if (reader)
+            reader->sorter = sorter;
+        ok = reader &&
+             open_runs(reader, first, sorter->runs.count - first < FAN_IN ? sorter->runs.count - first : FAN_IN);
+        if (!ok)
+            sorter_reader_close(reader);
+        ok = ok && visit_all(reader, add_again, merged) && spill(merged) && job_wait(&merged->spill);
+    }
+    if (ok) {
+        struct sorter old = *sorter;
+        *sorter = *merged;
+        *merged = old;
+    }
+    sorter_close(merged);
+    return ok;
+}
+
+static bool begin_reading(struct sorter_reader *reader)
+{
+    struct sorter *sorter = reader->sorter;
+    if (sorter->has_spilled ? !spill(sorter) || !job_wait(&sorter->spill)
+                            : !put_in_order(sorter, &sorter->front.records))
+        return false;
+    while (sorter->runs.count > FAN_IN)
+        if (!merge_runs(sorter))
+            return false;
+    sorter->is_finished = true;
+    sorter->front.limit = 0;
+    free_buffers(sorter);
+    if (sorter->has_spilled)
+        buffer_free(&sorter->front.records.bytes);
+    reader->ready.at = reader->ready.end = sorter->front.records.bytes.data;
+    if (reader->ready.at)
+        reader->ready.end += sorter->front.records.bytes.size;
+    return open_runs(reader, 0, sorter->runs.count);
 }
 
 struct sorter_reader *sorter_read(struct sorter *sorter)
 {
-    sorter->reading = sorter->reading || finish(sorter);
-    return sorter->reading ? read_runs(sorter, 0, sorter->runs.count) : NULL;
+    struct sorter_reader *reader = sorter ? allocate(1, sizeof *reader) : NULL;
+    if (reader)
+        reader->sorter = sorter;
+    if (reader && begin_reading(reader))
+        return reader;
+    sorter_reader_close(reader);
+    return NULL;
 }
 
-enum step sorter_next(struct sorter_reader *reader, struct sort_record *record)
+struct sorter_reader *sorter_read_feed(struct sorter_feed *feed)
 {
-    const struct sorter *sorter = reader->sorter;
-    if (reader->next_entry < sorter->entries.count) {
-        *record = entry_record(sorter, reader->next_entry++);
-        return STEP_ITEM;
+    struct sorter *sorter = sorter_open();
+    struct sorter_reader *reader = sorter ? allocate(1, sizeof *reader) : NULL;
+    if (!reader) {
+        sorter_close(sorter);
+        feed->close(feed);
+        return NULL;
     }
-    if (!reader->heap_size)
-        return STEP_END;
-    struct run_cursor *cursor = reader->heap[0];
-    if (cursor->size > reader->payload.capacity && !buffer_reserve(&reader->payload, cursor->size))
-        return STEP_FAILED;
-    if (cursor->size)
-        memcpy(reader->payload.data, cursor->buffer.data + cursor->at, cursor->size);
-    *record = (struct sort_record){cursor->key, reader->payload.data, cursor->size};
+    sorter->spill_size *= FEED_BUFFERS;
+    *reader = (struct sorter_reader){.sorter = sorter, .feed = feed, .is_feeding = true, .floor = {INT64_MIN, 0, 0}};
+    return reader;
+}
 
-    enum step step = cursor_advance(cursor, sorter->fd);
-    if (step == STEP_END)
-        reader->heap[0] = reader->heap[--reader->heap_size];
-    sift_down(reader, 0);
-    return step == STEP_FAILED ? STEP_FAILED : STEP_ITEM;
+// Drops what was given out, and takes more. What is held back is sorted again only once it has doubled.
+static enum step feed_on(struct sorter_reader *reader)
+{
+    struct sorter *sorter = reader->sorter;
+    struct buffer *bytes = &sorter->front.records.bytes;
+    if (reader->ready.end) {
+        bytes->size -= (size_t)(reader->ready.end - bytes->data);
+        memmove(bytes->data, reader->ready.end, bytes->size);
+    }
+    reader->ready.at = reader->ready.end = NULL;
+    enum step step;
+    size_t held = bytes->size;
+    do
+        step = reader->feed->add(reader->feed, sorter, &reader->floor);
+    while (step == STEP_ITEM && (sorter->has_spilled || bytes->size <= 2 * held));
+    reader->is_feeding = step == STEP_ITEM;
+    sorter->front.limit = 0; // sorting may change the buffer
+    if (step == STEP_FAILED ||
+        !(step == STEP_END ? begin_reading(reader) : put_in_order(sorter, &sorter->front.records)))
+        return STEP_FAILED;
+    if (!reader->is_feeding)
+        return STEP_ITEM;
+    const uint8_t *end = bytes->data + bytes->size;
+    reader->ready = (struct sorter_stretch){
+        bytes->data, sort_key_less(&sorter->front.records.last, &reader->floor) ? end : bytes->data};
+    while (reader->ready.end < end && sort_key_less(&stored_at(reader->ready.end)->key, &reader->floor))
+        reader->ready.end += sorter_item_size(stored_at(reader->ready.end)->size);
+    return STEP_ITEM;
+}
+
+enum step sorter_read_on(struct sorter_reader *reader)
+{
+    enum step step = STEP_ITEM;
+    while (step == STEP_ITEM && reader->ready.at >= reader->ready.end)
+        step = reader->is_feeding ? feed_on(reader) : merge_on(reader);
+    return step;
 }
 
 void sorter_reader_close(struct sorter_reader *reader)
 {
     if (!reader)
         return;
-    for (size_t i = 0; i < FAN_IN; i++)
-        buffer_free(&reader->cursors[i].buffer);
-    buffer_free(&reader->payload);
+    if (reader->feed) {
+        reader->feed->close(reader->feed);
+        sorter_close(reader->sorter);
+    }
+    for (size_t i = 0; i < reader->cursors.count; i++)
+        buffer_free(&reader->cursors.items[i].buffer);
+    array_free(&reader->cursors);
+    free((void *)reader->heap.items);
     free(reader);
+}
+
+bool sorter_visit(struct sorter *sorter, bool (*visit)(void *context, const struct sort_record *record), void *context)
+{
+    return visit_all(sorter_read(sorter), visit, context);
 }

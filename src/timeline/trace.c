@@ -1,19 +1,15 @@
 #include "timeline/trace.h"
 
 #include "timeline/frames.h"
-#include "timeline/old_batches.h"
 #include "timeline/trace_inputs.h"
 
-#include <regex.h>
-
-#define COMMUNICATION "nccl|rccl|xccl|all_?reduce|all_?gather|reduce_?scatter|all_?to_?all"
-
-// What is known about a kernel's name.
-enum verdict {
-    VERDICT_PATTERN_TRIED = 1 << 0,
-    VERDICT_MATCHES = 1 << 1,
-    VERDICT_CLASS_TRIED = 1 << 2,
-    VERDICT_COMMUNICATES = 1 << 3,
+enum question {
+    ASK_MATCHES_PATTERN,
+    ASK_COMMUNICATES,
+    ASK_NAME_ROLES,
+    ASK_CATEGORY_ROLES,
+    ASK_CALL_EFFECT,
+    QUESTION_COUNT
 };
 
 struct derived {
@@ -28,39 +24,21 @@ struct trace {
     struct names names;
     struct span bounds; // of the part, on the events' clock; open where the user set none
     uint64_t marked_frames;
-    regex_t communication;
     ARRAY(const char *) communication_patterns;
-    ARRAY(uint8_t) verdicts; // by name
+    ARRAY(uint8_t) answers[QUESTION_COUNT]; // by name, plus one
     ARRAY(struct derived) derived;
-};
-
-struct scan {
-    struct source source;
-    struct trace *trace;
-    struct selection selection;
-    unsigned filters;
-    struct source *frames; // read after the inputs; NULL if not asked for
-    size_t next_input;
-    struct source *current;
-    struct old_batches old_batches;
-    bool keep[BATCH_ROWS];
 };
 
 static int64_t bound_at(const struct trace *trace, int64_t offset_ns, int64_t otherwise)
 {
-    int64_t bound;
-    if (offset_ns == VALUE_NULL)
-        return otherwise;
-    return __builtin_add_overflow(trace_origin(trace), offset_ns, &bound) ? INT64_MAX : bound;
+    return offset_ns == VALUE_NULL ? otherwise : saturating_add(trace_origin(trace), offset_ns);
 }
 
 struct trace *trace_open(const char *const *paths, size_t path_count, const struct trace_options *options)
 {
-    struct trace *trace = calloc(1, sizeof *trace);
-    if (!trace || regcomp(&trace->communication, COMMUNICATION, REG_EXTENDED | REG_ICASE | REG_NOSUB)) {
-        free(trace);
-        return (void)fail_out_of_memory(), NULL;
-    }
+    struct trace *trace = allocate(1, sizeof *trace);
+    if (!trace)
+        return NULL;
     trace->options = *options;
     trace->names.strings = &trace->catalog.strings;
     trace->inputs = (struct trace_inputs){.catalog = &trace->catalog, .options = &trace->options};
@@ -92,9 +70,9 @@ void trace_close(struct trace *trace)
     while (trace->derived.count)
         release_derived(trace->derived.items[--trace->derived.count]);
     array_free(&trace->derived);
-    array_free(&trace->verdicts);
+    for (int question = 0; question < QUESTION_COUNT; question++)
+        array_free(&trace->answers[question]);
     free((void *)trace->communication_patterns.items);
-    regfree(&trace->communication);
     names_free(&trace->names);
     trace_inputs_close(&trace->inputs);
     catalog_free(&trace->catalog);
@@ -121,16 +99,15 @@ int64_t trace_clock_shift(const struct trace *trace, uint32_t device)
     return trace_inputs_shift(&trace->inputs, device);
 }
 
-static int64_t clamp(int64_t value, int64_t least, int64_t most)
+struct span trace_bounds(const struct trace *trace)
 {
-    value = value < most ? value : most;
-    return value > least ? value : least;
+    return trace->bounds;
 }
 
 struct span trace_part(const struct trace *trace)
 {
-    int64_t start_ns = clamp(trace->bounds.start_ns, trace_origin(trace), trace->catalog.end_ns);
-    return (struct span){start_ns, clamp(trace->bounds.end_ns, start_ns, trace->catalog.end_ns)};
+    int64_t start_ns = most_of(least_of(trace->bounds.start_ns, trace->catalog.end_ns), trace_origin(trace));
+    return (struct span){start_ns, most_of(least_of(trace->bounds.end_ns, trace->catalog.end_ns), start_ns)};
 }
 
 static unsigned filters_in_use(const struct trace *trace)
@@ -164,32 +141,31 @@ const char *trace_frame_marker(const struct trace *trace)
 
 uint64_t trace_count(const struct trace *trace, uint32_t kinds)
 {
-    uint64_t count = kinds & KIND_BIT(EVENT_FRAME) ? trace->marked_frames : 0;
-    if (trace->options.frame_marker)
-        kinds &= ~KIND_BIT(EVENT_FRAME);
-    for (size_t i = 0; i < trace->inputs.list.count; i++) {
-        const struct store_reader *reader = trace->inputs.list.items[i].reader;
-        count += reader ? store_reader_count(reader, kinds) : 1;
-    }
-    return count;
+    bool has_marked_frames = trace->options.frame_marker && (kinds & ONLY(FRAME));
+    return has_marked_frames ? trace->marked_frames + store_count(&trace->inputs.contents, kinds & ~ONLY(FRAME))
+                             : store_count(&trace->inputs.contents, kinds);
+}
+
+static bool any_kind_has(const uint32_t *by_kind, uint32_t kinds, uint32_t bits)
+{
+    while (kinds && !(by_kind[__builtin_ctz(kinds)] & bits))
+        kinds &= kinds - 1;
+    return kinds != 0;
 }
 
 bool trace_has_flags(const struct trace *trace, uint32_t kinds, uint32_t flags)
 {
-    for (size_t i = 0; i < trace->inputs.list.count; i++)
-        if (!trace->inputs.list.items[i].reader ||
-            store_reader_has_flags(trace->inputs.list.items[i].reader, kinds, flags))
-            return true;
-    return false;
+    return any_kind_has(trace->inputs.contents.flags, kinds, flags);
 }
 
-bool trace_has_origins(const struct trace *trace)
+bool trace_has_columns(const struct trace *trace, uint32_t kinds, uint32_t columns)
 {
-    for (size_t i = 0; i < trace->inputs.list.count; i++)
-        if (trace->inputs.list.items[i].reader &&
-            store_reader_has_columns(trace->inputs.list.items[i].reader, COLS_ORIGIN))
-            return true;
-    return false;
+    return any_kind_has(trace->inputs.contents.columns, kinds, columns);
+}
+
+struct trace_inputs *trace_inputs_of(struct trace *trace)
+{
+    return &trace->inputs;
 }
 
 struct trace_files trace_files(const struct trace *trace)
@@ -217,47 +193,64 @@ void *trace_derive(struct trace *trace, const struct derivation *derivation)
     struct derived derived = {derivation, calloc(1, derivation->size)};
     if (!derived.result)
         return (void)fail_out_of_memory(), NULL;
-    if (derivation->build(trace, derived.result) && array_push(&trace->derived, derived))
+    if ((!derivation->build || derivation->build(trace, derived.result)) && array_push(&trace->derived, derived))
         return derived.result;
     release_derived(derived);
     return NULL;
 }
 
-// Where memory runs out, `spare` stands in, and the answer is only not remembered.
-static uint8_t *verdict_of(struct trace *trace, int64_t name, uint8_t *spare)
+static unsigned work_out(struct trace *trace, enum question question, int64_t name)
 {
-    return array_cover(&trace->verdicts, name) ? &trace->verdicts.items[name] : spare;
+    struct bytes text = catalog_bytes(&trace->catalog, name);
+    const char *pattern = trace->options.kernel_pattern;
+    switch (question) {
+    case ASK_MATCHES_PATTERN:
+        return name_matches(names_bytes(&trace->names, name), pattern) || bytes_are(text, pattern);
+    case ASK_COMMUNICATES:
+        text = names_bytes(&trace->names, name);
+        for (size_t i = 0; i < trace->communication_patterns.count; i++)
+            if (name_matches(text, trace->communication_patterns.items[i]))
+                return true;
+        return kernel_communicates((const char *)text.data);
+    case ASK_NAME_ROLES:
+        return roles_of_name(text);
+    case ASK_CATEGORY_ROLES:
+        return roles_of_category(text);
+    default:
+        return call_effect_of(text);
+    }
 }
 
-static bool kernel_matches(struct trace *trace, int64_t name)
+// Where memory runs out, the answer is only not remembered.
+HOT unsigned ask(struct trace *trace, enum question question, int64_t name)
 {
-    uint8_t spare = 0, *verdict = verdict_of(trace, name, &spare);
-    if (!(*verdict & VERDICT_PATTERN_TRIED)) {
-        const char *pattern = trace->options.kernel_pattern;
-        bool matches = name_matches(names_bytes(&trace->names, name), pattern) ||
-                       bytes_are(strings_bytes(&trace->catalog.strings, name), pattern);
-        *verdict |= VERDICT_PATTERN_TRIED | (matches ? VERDICT_MATCHES : 0);
-    }
-    return *verdict & VERDICT_MATCHES;
+    if (!array_cover(&trace->answers[question], name))
+        return work_out(trace, question, name);
+    uint8_t *answer = &trace->answers[question].items[name];
+    if (!*answer)
+        *answer = (uint8_t)(work_out(trace, question, name) + 1);
+    return *answer - 1U;
 }
 
 bool trace_add_communication(struct trace *trace, const char *pattern)
 {
-    array_free(&trace->verdicts);
+    array_free(&trace->answers[ASK_COMMUNICATES]);
     return array_push(&trace->communication_patterns, pattern);
 }
 
 bool trace_is_communication(struct trace *trace, int64_t kernel_name)
 {
-    uint8_t spare = 0, *verdict = verdict_of(trace, kernel_name, &spare);
-    if (!(*verdict & VERDICT_CLASS_TRIED)) {
-        struct bytes name = names_bytes(&trace->names, kernel_name);
-        bool matches = regexec(&trace->communication, (const char *)name.data, 0, NULL, 0) == 0;
-        for (size_t i = 0; i < trace->communication_patterns.count; i++)
-            matches = matches || name_matches(name, trace->communication_patterns.items[i]);
-        *verdict |= VERDICT_CLASS_TRIED | (matches ? VERDICT_COMMUNICATES : 0);
-    }
-    return *verdict & VERDICT_COMMUNICATES;
+    return ask(trace, ASK_COMMUNICATES, kernel_name);
+}
+
+unsigned trace_range_roles(struct trace *trace, int64_t name, int64_t category)
+{
+    return ask(trace, ASK_NAME_ROLES, name) | ask(trace, ASK_CATEGORY_ROLES, category);
+}
+
+enum call_effect trace_call_effect(struct trace *trace, int64_t name)
+{
+    return (enum call_effect)ask(trace, ASK_CALL_EFFECT, name);
 }
 
 static bool overlaps(struct span bounds, int64_t start_ns, int64_t duration_ns)
@@ -270,120 +263,5 @@ bool trace_keeps(struct trace *trace, unsigned filters, enum event_kind kind, in
 {
     filters &= filters_in_use(trace);
     return (!(filters & FILTER_PART) || overlaps(trace->bounds, start_ns, duration_ns)) &&
-           (!(filters & FILTER_KERNELS) || kind != EVENT_KERNEL || kernel_matches(trace, name));
-}
-
-static void filter_batch(struct scan *scan, struct batch *batch)
-{
-    // A counter's value belongs to the kernel that its label names.
-    bool is_counter = batch->kind == EVENT_COUNTER;
-    const int64_t *names = batch->column[is_counter ? COL_LABEL : COL_NAME];
-    for (size_t row = 0; row < batch->count; row++)
-        scan->keep[row] = trace_keeps(scan->trace, scan->filters, is_counter ? EVENT_KERNEL : batch->kind, names[row],
-                                      batch->column[COL_START][row], batch->column[COL_DURATION][row]);
-    batch_filter(batch, scan->keep);
-}
-
-static void shift_batch(struct batch *batch, int64_t shift_ns)
-{
-    for (size_t row = 0; shift_ns && row < batch->count; row++)
-        batch->column[COL_START][row] += shift_ns;
-}
-
-static enum step next_unfiltered(struct scan *scan, struct batch **batch)
-{
-    struct trace_inputs *inputs = &scan->trace->inputs;
-    for (;;) {
-        if (scan->current) {
-            enum step step = scan->current->next(scan->current, batch);
-            if (step == STEP_ITEM)
-                shift_batch(*batch, inputs->list.items[scan->next_input - 1].shift_ns);
-            if (step != STEP_END)
-                return step;
-            scan->current->close(scan->current);
-            scan->current = NULL;
-            trace_inputs_scanned(inputs, scan->next_input - 1);
-        }
-        if (scan->next_input == inputs->list.count)
-            return scan->frames ? scan->frames->next(scan->frames, batch) : STEP_END;
-        scan->current = trace_inputs_scan(inputs, scan->next_input++, &scan->selection);
-        if (!scan->current)
-            return STEP_FAILED;
-    }
-}
-
-static enum step scan_next(struct source *source, struct batch **batch)
-{
-    struct scan *scan = (struct scan *)source;
-    for (;;) {
-        enum step step = next_unfiltered(scan, batch);
-        if (step != STEP_ITEM)
-            return step;
-        source->done += (*batch)->count;
-        const struct source *measured =
-            scan->trace->inputs.list.items[scan->next_input - 1].streamed && scan->current ? scan->current : source;
-        trace_progress(scan->trace, "Reading", measured->done, measured->total);
-        if ((*batch)->kind == EVENT_DEVICE_RANGE && (scan->selection.columns & COL_BIT(COL_DETAIL)) &&
-            !old_batches_mark(&scan->old_batches, &scan->trace->catalog, *batch))
-            return STEP_FAILED;
-        if (scan->filters)
-            filter_batch(scan, *batch);
-        if ((*batch)->count)
-            return STEP_ITEM;
-    }
-}
-
-static void scan_close(struct source *source)
-{
-    struct scan *scan = (struct scan *)source;
-    if (scan->current)
-        scan->current->close(scan->current);
-    if (scan->frames)
-        scan->frames->close(scan->frames);
-    array_free(&scan->old_batches.queues);
-    free(scan);
-}
-
-struct source *trace_scan_filtered(struct trace *trace, const struct selection *selection, unsigned filters)
-{
-    struct scan *scan = calloc(1, sizeof *scan);
-    if (!scan)
-        return (void)fail_out_of_memory(), NULL;
-    scan->source = (struct source){scan_next, scan_close, 0, trace_count(trace, selection->kinds)};
-    scan->trace = trace;
-    scan->filters = filters & filters_in_use(trace);
-    scan->selection = *selection;
-    scan->selection.columns |= COLS_BASIC;
-    if (scan->filters && (selection->kinds & KIND_BIT(EVENT_COUNTER)))
-        scan->selection.columns |= COL_BIT(COL_LABEL);
-    // Working frames out takes a scan of its own.
-    if (!(selection->kinds & KIND_BIT(EVENT_FRAME)) || (filters & SCAN_STORED_FRAMES) || trace->options.single_scan)
-        return &scan->source;
-    scan->selection.kinds &= ~KIND_BIT(EVENT_FRAME);
-    scan->frames = frames_scan(trace, scan->selection.columns);
-    if (scan->frames)
-        return &scan->source;
-    free(scan);
-    return NULL;
-}
-
-struct source *trace_scan(struct trace *trace, const struct selection *selection)
-{
-    return trace_scan_filtered(trace, selection, FILTER_ALL);
-}
-
-bool trace_visit(struct trace *trace, const struct selection *selection, unsigned filters,
-                 bool (*visit)(void *context, const struct batch *batch), void *context)
-{
-    if (!trace_count(trace, selection->kinds))
-        return true;
-    struct source *source = trace_scan_filtered(trace, selection, filters);
-    if (!source)
-        return false;
-    struct batch *batch;
-    enum step step = source->next(source, &batch);
-    while (step == STEP_ITEM)
-        step = visit(context, batch) ? source->next(source, &batch) : STEP_FAILED;
-    source->close(source);
-    return step == STEP_END;
+           (!(filters & FILTER_KERNELS) || kind != EVENT_KERNEL || ask(trace, ASK_MATCHES_PATTERN, name));
 }

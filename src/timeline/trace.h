@@ -2,9 +2,12 @@
 #ifndef TIMELINE_TRACE_H
 #define TIMELINE_TRACE_H
 
+#include "dialect/calls.h"
+#include "dialect/names.h"
 #include "model/catalog.h"
 #include "model/names.h"
 #include "model/source.h"
+#include "timeline/sorter.h"
 
 // An event with one of these has no duration that a total could use.
 #define FLAGS_UNTIMED (FLAG_BAD_TIME | FLAG_UNFINISHED)
@@ -35,10 +38,6 @@ void trace_close(struct trace *trace);
 
 struct catalog *trace_catalog(struct trace *trace);
 
-// The events in the chosen part whose kernels match the pattern, in any order. COLS_BASIC are always present.
-// An event that crosses an edge of the part is in it, whole.
-struct source *trace_scan(struct trace *trace, const struct selection *selection);
-
 enum trace_filter {
     FILTER_PART = 1 << 0,
     FILTER_KERNELS = 1 << 1,
@@ -46,12 +45,18 @@ enum trace_filter {
     SCAN_STORED_FRAMES = 1 << 2, // frames as the files hold them, and not as timeline/frames.h works them out
 };
 
-// As trace_scan(), through only some of the filters. A join must see what the user left out.
-struct source *trace_scan_filtered(struct trace *trace, const struct selection *selection, unsigned filters);
+// The events that pass these filters, in any order. COLS_BASIC are always present. An event that crosses an edge of
+// the part is in it, whole.
+struct source *trace_scan(struct trace *trace, const struct selection *selection, unsigned filters);
 // Scans, and hands each batch to `visit` until that fails.
 bool trace_visit(struct trace *trace, const struct selection *selection, unsigned filters,
                  bool (*visit)(void *context, const struct batch *batch), void *context);
 
+// Gives what `add` makes of each batch, sorted. A record's key must begin with `groups[its track]`, and go on with the
+// column of the selection's order. Tracks whose group is negative have no records.
+struct sorter_reader *trace_sort(struct trace *trace, const struct selection *selection, const int64_t *groups,
+                                 bool (*add)(void *context, const struct batch *batch, struct sorter *sorter),
+                                 void *context);
 // Whether one event passes these filters. `name` matters only for a kernel.
 bool trace_keeps(struct trace *trace, unsigned filters, enum event_kind kind, int64_t name, int64_t start_ns,
                  int64_t duration_ns);
@@ -60,13 +65,10 @@ bool trace_keeps(struct trace *trace, unsigned filters, enum event_kind kind, in
 // Of an input that is streamed nothing is known, so it counts as one event with every flag.
 uint64_t trace_count(const struct trace *trace, uint32_t kinds);
 bool trace_has_flags(const struct trace *trace, uint32_t kinds, uint32_t flags);
-// Whether some work may have COLS_ORIGIN.
-bool trace_has_origins(const struct trace *trace);
+bool trace_has_columns(const struct trace *trace, uint32_t kinds, uint32_t columns);
 
-struct span {
-    int64_t start_ns, end_ns;
-};
-
+// As the user chose it, on the events' clock: open where they set no bound.
+struct span trace_bounds(const struct trace *trace);
 // The chosen part of the recording, on the events' clock. It lies within the recording.
 struct span trace_part(const struct trace *trace);
 // The recording's start, from which tables count their times.
@@ -86,7 +88,10 @@ struct names *trace_names(struct trace *trace);
 
 // Kernels that match this glob count as communication too. Call it before any table opens; `pattern` is not copied.
 bool trace_add_communication(struct trace *trace, const char *pattern);
+// What dialect/ says of a name, asked once for each.
 bool trace_is_communication(struct trace *trace, int64_t kernel_name);
+unsigned trace_range_roles(struct trace *trace, int64_t name, int64_t category);
+enum call_effect trace_call_effect(struct trace *trace, int64_t name);
 
 struct trace_files {
     const char *first_name;
@@ -100,7 +105,7 @@ void trace_progress(const struct trace *trace, const char *activity, uint64_t do
 // Something worked out from the trace that several tables share.
 struct derivation {
     size_t size;
-    bool (*build)(struct trace *trace, void *result); // `result` starts zeroed
+    bool (*build)(struct trace *trace, void *result); // `result` starts zeroed; may be NULL
     void (*release)(void *result);                    // also after a failed build; may be NULL
 };
 

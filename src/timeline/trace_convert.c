@@ -1,36 +1,31 @@
-// Converts other tools' files to scratch .gpuline files, which can be scanned many times. Each has a catalog of its
-// own, so the threads share only the counters below.
+// Converts other tools' files to scratch .gpuline files, which can be scanned many times. Each is a job with a catalog
+// of its own, so they share only the progress.
 #include "base/file.h"
+#include "base/job.h"
 #include "store/writer.h"
 #include "timeline/trace_inputs.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 
-// Each holds its own batches and buffers.
-#define CONVERTERS_MAX 8
-
-struct conversion {
-    struct trace_inputs *inputs;
-    struct import_options options;
-    atomic_size_t next_input;
+struct progress {
+    pthread_t shown_by;
     atomic_uint_fast64_t done;
     uint64_t total;
-    atomic_bool failed;
-    struct buffer error; // written by the thread that set `failed`
 };
 
-static size_t usable_cores(void)
-{
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
-}
+struct conversion {
+    struct job job;
+    struct trace_input *input;
+    const struct trace_options *options;
+    struct import_options import_options;
+    struct progress *progress;
+};
 
 struct import_options trace_inputs_import_options(const struct trace_inputs *inputs, size_t at_once)
 {
-    size_t threads = usable_cores() / at_once;
-    return (struct import_options){inputs->options->time_unit_ns, threads ? (unsigned)threads : 1};
+    return (struct import_options){inputs->options->time_unit_ns,
+                                   at_once < job_cores() ? (unsigned)(job_cores() / at_once) : 1};
 }
 
 static uint64_t size_of(const struct import_run *run)
@@ -41,30 +36,31 @@ static uint64_t size_of(const struct import_run *run)
     return size;
 }
 
-static bool copy_events(struct conversion *conversion, struct source *source, struct store_writer *writer,
-                        uint64_t size, bool shows_progress)
+static bool copy_events(struct conversion *conversion, struct source *source, struct store_writer *writer)
 {
-    const struct trace_options *options = conversion->inputs->options;
-    uint64_t counted = 0;
+    struct progress *progress = conversion->progress;
+    uint64_t size = size_of(&conversion->input->run), counted = 0;
     struct batch *batch;
     enum step step;
     while ((step = source->next(source, &batch)) == STEP_ITEM) {
-        if (conversion->failed || !store_write_batch(writer, batch))
+        if (!store_hand_over_batch(writer, batch))
             return false;
         bool is_measured = source->total && source->done <= source->total;
         uint64_t done = is_measured ? (uint64_t)((double)source->done / (double)source->total * (double)size) : counted;
-        conversion->done += done - counted;
+        progress->done += done - counted;
         counted = done;
-        if (shows_progress && options->progress)
-            options->progress("Reading", conversion->done, conversion->total);
+        if (conversion->options->progress && pthread_equal(progress->shown_by, pthread_self()))
+            conversion->options->progress("Reading", progress->done, progress->total);
     }
     return step == STEP_END;
 }
 
-static bool convert(struct conversion *conversion, struct trace_input *input, bool shows_progress)
+static bool convert(struct job *job)
 {
-    struct selection selection = {KINDS_ALL, COLS_ALL, 0};
-    if (!conversion->inputs->options->keep_args)
+    struct conversion *conversion = (struct conversion *)job;
+    struct trace_input *input = conversion->input;
+    struct selection selection = {.kinds = KINDS_ALL, .columns = COLS_ALL, .spares_defaults = true};
+    if (!conversion->options->keep_args)
         selection.columns &= ~COL_BIT(COL_ARGS);
     struct catalog catalog;
     input->converted_fd = file_open_scratch();
@@ -72,13 +68,11 @@ static bool convert(struct conversion *conversion, struct trace_input *input, bo
         return false;
     struct buffer name = {0};
     buffer_printf(&name, "a scratch file in %s (set TMPDIR to a folder with room)", file_scratch_folder());
-    struct store_writer *writer = store_writer_open(input->converted_fd, buffer_text(&name), STORE_FAST);
-    uint64_t size = size_of(&input->run);
-    struct source *source = writer ? import_run_open(&input->run, &catalog, &selection, &conversion->options) : NULL;
-    if (source)
-        import_run_spare_defaults(source);
-    bool ok = source && copy_events(conversion, source, writer, size, shows_progress) &&
-              store_write_catalog(writer, &catalog) && store_write_end(writer);
+    struct store_writer *writer = store_writer_open(input->converted_fd, buffer_text(&name), STORE_SCRATCH);
+    struct source *source =
+        writer ? import_run_open(&input->run, &catalog, &selection, &conversion->import_options) : NULL;
+    bool ok = source && copy_events(conversion, source, writer) && store_write_catalog(writer, &catalog) &&
+              store_write_end(writer);
     if (source)
         source->close(source);
     store_writer_free(writer);
@@ -87,43 +81,30 @@ static bool convert(struct conversion *conversion, struct trace_input *input, bo
     return ok;
 }
 
-static void convert_some(struct conversion *conversion, bool shows_progress)
-{
-    struct trace_inputs *inputs = conversion->inputs;
-    for (size_t i; !conversion->failed && (i = conversion->next_input++) < inputs->list.count;)
-        if (inputs->list.items[i].run.importer && !convert(conversion, &inputs->list.items[i], shows_progress) &&
-            !atomic_exchange(&conversion->failed, true))
-            buffer_append_text(&conversion->error, error_message());
-}
-
-static void *run_converter(void *conversion)
-{
-    convert_some(conversion, false);
-    return NULL;
-}
-
 bool trace_inputs_convert(struct trace_inputs *inputs)
 {
-    struct conversion conversion = {.inputs = inputs};
-    size_t at_once = 0, cores = usable_cores();
-    for (size_t i = 0; i < inputs->list.count; i++) {
-        if (!inputs->list.items[i].run.importer)
-            continue;
-        at_once += at_once < cores && at_once < CONVERTERS_MAX;
-        conversion.total += size_of(&inputs->list.items[i].run);
+    struct progress progress = {.shown_by = pthread_self()};
+    ARRAY(struct conversion) conversions = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < inputs->list.count; i++) {
+        struct trace_input *input = &inputs->list.items[i];
+        progress.total += input->run.importer ? size_of(&input->run) : 0;
+        ok = !input->run.importer ||
+             array_push(&conversions, (struct conversion){{.run = convert}, input, inputs->options, {0}, &progress});
     }
-    if (!at_once)
-        return true;
-    conversion.options = trace_inputs_import_options(inputs, at_once);
-    pthread_t threads[CONVERTERS_MAX];
-    size_t started = 0;
-    while (started + 1 < at_once && pthread_create(&threads[started], NULL, run_converter, &conversion) == 0)
-        started++;
-    convert_some(&conversion, true);
-    while (started)
-        pthread_join(threads[--started], NULL);
-    if (conversion.failed)
-        error_set("%s", buffer_text(&conversion.error));
-    buffer_free(&conversion.error);
-    return !conversion.failed;
+    // The first is this thread's, so that it has progress to show.
+    for (size_t i = 0; ok && i < conversions.count; i++) {
+        conversions.items[i].import_options = trace_inputs_import_options(inputs, conversions.count);
+        if (i)
+            job_start(&conversions.items[i].job);
+    }
+    for (size_t i = 0; i < conversions.count; i++) {
+        struct job *job = &conversions.items[i].job;
+        if (ok)
+            ok = i ? job_wait(job) : convert(job);
+        else
+            job_cancel(job);
+    }
+    array_free(&conversions);
+    return ok;
 }

@@ -25,6 +25,9 @@ static enum finding identify_head(struct trace_input *input, const struct import
         importer_name_run(importer, head, &input->run_name);
         return input->run_name.failed ? FINDING_FAILED : FOUND;
     }
+    const struct import_file *file = input->run.files.items;
+    if (!importer && file->reopens && store_holds_blocks(file->fd))
+        return FOUND;
     if (damage && !importer)
         error_set("cannot read %s: %s, before any trace begins. Copy the file again.", head->name, damage);
     else if (!head->raw.size)

@@ -8,6 +8,7 @@ static void begin_ids(struct trace_input *input, const struct catalog *catalog)
 {
     input->processes.first = catalog->processes.count;
     input->devices.first = catalog->devices.count;
+    input->tracks.first = catalog->tracks.count;
 }
 
 // Whatever has no rank takes that of its input's first ranked process, or else the input's position.
@@ -18,6 +19,7 @@ static void assign_ranks(struct trace_inputs *inputs, size_t position)
     struct device *devices = inputs->catalog->devices.items;
     input->processes.end = inputs->catalog->processes.count;
     input->devices.end = inputs->catalog->devices.count;
+    input->tracks.end = inputs->catalog->tracks.count;
     int64_t rank = inputs->list.count > 1 ? (int64_t)position : VALUE_NULL;
     for (size_t i = input->processes.end; i-- > input->processes.first;)
         rank = processes[i].rank == VALUE_NULL ? rank : processes[i].rank;
@@ -27,37 +29,50 @@ static void assign_ranks(struct trace_inputs *inputs, size_t position)
         devices[i].rank = devices[i].rank == VALUE_NULL ? rank : devices[i].rank;
 }
 
-static bool open_stored(struct trace_input *input, struct catalog *catalog)
+static bool open_reader(struct trace_input *input, struct health *health)
 {
     struct import_file *file = input->run.files.items;
-    int fd = import_file_seekable(file);
-    if (fd < 0)
-        return false;
-    fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    if (fd < 0)
-        return fail("cannot open another file: %s. Raise the limit with `ulimit -n`.", strerror(errno));
-    input->reader = store_reader_open(fd, file->name, catalog);
-    import_finish_file(file, &catalog->health);
-    return input->reader != NULL;
-}
-
-static bool open_converted(struct trace_input *input, struct catalog *catalog)
-{
-    input->reader =
-        store_reader_open_shifted(input->converted_fd, input->run.files.items->name, catalog, input->run.time_base_ns);
+    int fd = input->run.importer ? input->converted_fd : import_file_seekable(file);
     input->converted_fd = -1;
+    if (fd < 0)
+        return input->run.importer != NULL;
+    if (!input->run.importer) {
+        fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+        if (fd < 0)
+            return fail("cannot open another file: %s. Raise the limit with `ulimit -n`.", strerror(errno));
+        import_finish_file(file, health);
+    }
+    input->reader = store_reader_open(fd, file->name);
     return input->reader != NULL;
 }
 
-static bool open_input(struct trace_input *input, struct catalog *catalog)
+static bool load_input(struct trace_inputs *inputs, size_t position)
 {
+    struct trace_input *input = &inputs->list.items[position];
+    struct catalog *catalog = inputs->catalog;
     struct span others = {catalog->start_ns, catalog->end_ns};
     catalog->start_ns = catalog->end_ns = VALUE_NULL;
-    bool opened = (input->run.importer ? open_converted : open_stored)(input, catalog);
+    begin_ids(input, catalog);
+    inputs->readers[position] = input->reader;
+    store_reader_shift(input->reader, input->run.time_base_ns);
+    if (!store_reader_load(input->reader, catalog))
+        return false;
+    assign_ranks(inputs, position);
     input->span = (struct span){catalog->start_ns, catalog->end_ns};
     if (others.start_ns != VALUE_NULL)
         catalog_cover(catalog, others.start_ns, others.end_ns);
-    return opened;
+    return true;
+}
+
+// Of an input that is streamed nothing is known, so it counts as one event of each kind, with every flag.
+static void add_contents(struct store_contents *all, const struct store_reader *reader)
+{
+    const struct store_contents *own = reader ? store_reader_contents(reader) : NULL;
+    for (int kind = 0; kind < EVENT_KIND_COUNT; kind++) {
+        all->counts[kind] += own ? own->counts[kind] : 1;
+        all->flags[kind] |= own ? own->flags[kind] : UINT32_MAX;
+        all->columns[kind] |= own ? own->columns[kind] : 0;
+    }
 }
 
 // A folder's file that proved to be no trace must not count as a rank.
@@ -85,23 +100,21 @@ bool trace_inputs_open(struct trace_inputs *inputs, const char *const *paths, si
             return false;
     if (!inputs->options->single_scan && !(trace_inputs_convert(inputs) && drop_other_files(inputs)))
         return false;
-    for (size_t i = 0; i < inputs->list.count; i++) {
-        struct trace_input *input = &inputs->list.items[i];
-        if (input->run.importer && input->converted_fd < 0)
-            continue;
-        begin_ids(input, inputs->catalog);
-        if (!open_input(input, inputs->catalog))
+    inputs->readers = (struct store_reader **)allocate(inputs->list.count, sizeof(void *));
+    for (size_t i = 0; i < inputs->list.count; i++)
+        if (!inputs->readers || !open_reader(&inputs->list.items[i], &inputs->catalog->health))
             return false;
-        assign_ranks(inputs, i);
+    for (size_t i = 0; i < inputs->list.count; i++) {
+        if (inputs->list.items[i].reader && !load_input(inputs, i))
+            return false;
+        add_contents(&inputs->contents, inputs->list.items[i].reader);
     }
     return true;
 }
 
-struct source *trace_inputs_scan(struct trace_inputs *inputs, size_t index, const struct selection *selection)
+struct source *trace_inputs_stream(struct trace_inputs *inputs, size_t index, const struct selection *selection)
 {
     struct trace_input *input = &inputs->list.items[index];
-    if (input->reader)
-        return store_reader_scan(input->reader, selection);
     if (input->streamed)
         return (void)fail("%s was opened for a single scan", input->run.files.items->name), NULL;
     input->streamed = true;
@@ -112,8 +125,7 @@ struct source *trace_inputs_scan(struct trace_inputs *inputs, size_t index, cons
 
 void trace_inputs_scanned(struct trace_inputs *inputs, size_t index)
 {
-    if (inputs->list.items[index].streamed)
-        assign_ranks(inputs, index);
+    assign_ranks(inputs, index);
 }
 
 void trace_input_free(struct trace_input *input)
@@ -130,4 +142,5 @@ void trace_inputs_close(struct trace_inputs *inputs)
     for (size_t i = 0; i < inputs->list.count; i++)
         trace_input_free(&inputs->list.items[i]);
     array_free(&inputs->list);
+    free((void *)inputs->readers);
 }

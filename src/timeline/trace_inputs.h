@@ -16,20 +16,24 @@ struct trace_input {
     int converted_fd;            // a scratch .gpuline file, or -1
     struct store_reader *reader; // NULL for an input that is streamed
     bool streamed;
-    struct id_range processes, devices; // what it added to the catalog
-    struct span span;                   // on its own clock; not for a streamed input
-    int64_t shift_ns;                   // onto the first rank's clock
+    struct id_range processes, devices, tracks; // what it added to the catalog
+    struct span span;                           // on its own clock; not for a streamed input
+    int64_t shift_ns;                           // onto the first rank's clock
 };
 
 struct trace_inputs {
     struct catalog *catalog;
     const struct trace_options *options;
     ARRAY(struct trace_input) list;
+    struct store_reader **readers;  // as in the list
+    struct store_contents contents; // of them all
 };
 
+struct trace_inputs *trace_inputs_of(struct trace *trace);
 bool trace_inputs_open(struct trace_inputs *inputs, const char *const *paths, size_t path_count);
-struct source *trace_inputs_scan(struct trace_inputs *inputs, size_t index, const struct selection *selection);
-// Call when an input's scan has reached its end.
+// The one scan of an input that has no reader.
+struct source *trace_inputs_stream(struct trace_inputs *inputs, size_t index, const struct selection *selection);
+// Call when that scan has reached its end.
 void trace_inputs_scanned(struct trace_inputs *inputs, size_t index);
 void trace_inputs_close(struct trace_inputs *inputs);
 

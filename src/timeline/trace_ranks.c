@@ -55,13 +55,10 @@ static void report_missing(struct catalog *catalog, const struct collectives *co
 
 static void report_empty(const struct trace_inputs *inputs)
 {
-    uint64_t work = 0;
-    for (size_t i = 0; i < inputs->list.count; i++)
-        work += store_reader_count(inputs->list.items[i].reader, KINDS_DEVICE_WORK);
-    for (size_t i = 0; work && i < inputs->list.count; i++) {
+    for (size_t i = 0; store_count(&inputs->contents, KINDS_DEVICE_WORK) && i < inputs->list.count; i++) {
         const struct trace_input *input = &inputs->list.items[i];
         int64_t rank = rank_of(inputs->catalog, input);
-        if (!store_reader_count(input->reader, KINDS_DEVICE_WORK))
+        if (!store_count(store_reader_contents(input->reader), KINDS_DEVICE_WORK))
             health_add(&inputs->catalog->health, "empty_rank", SEVERITY_NOTE, 1,
                        "%s, of rank %" PRId64 ", has no device work.", input->run.files.items->name,
                        rank == VALUE_NULL ? (int64_t)i : rank);
@@ -86,6 +83,7 @@ static void shift_inputs(struct trace_inputs *inputs, const struct collectives *
         if (rank < end && rank->offset_ns != VALUE_NULL && llabs(rank->offset_ns) > rank->error_ns &&
             input->span.start_ns + rank->offset_ns > -TIME_LIMIT && input->span.end_ns + rank->offset_ns < TIME_LIMIT)
             input->shift_ns = rank->offset_ns;
+        store_reader_shift(input->reader, input->shift_ns);
         if (input->span.start_ns != VALUE_NULL)
             catalog_cover(catalog, input->span.start_ns + input->shift_ns, input->span.end_ns + input->shift_ns);
     }

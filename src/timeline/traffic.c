@@ -4,9 +4,9 @@
 #include "timeline/traffic.h"
 
 #include "model/origin.h"
-#include "timeline/launch_join.h"
 #include "timeline/nccl_calls.h"
 #include "timeline/sorter.h"
+#include "timeline/work/work.h"
 
 // The last key of a point: at the same instant a range comes before a launch.
 enum {
@@ -36,14 +36,11 @@ struct join {
     struct sorter *points; // by thread and time
     struct sorter *served; // by process and call; NULL for a plain scan
     int64_t last_number;   // for calls that have none of their own; counts down
+    struct call_range open;
+    int64_t open_track; // plus one
     struct nccl_groups groups;
     struct buffer innermost; // the name of the range that a graph's kernel was captured in
 };
-
-static bool is_communication(const struct join *join, const struct event *work)
-{
-    return work->kind == EVENT_KERNEL && trace_is_communication(join->trace, event_get(work, COL_NAME));
-}
 
 static struct communication_kernel kernel_of(const struct event *work)
 {
@@ -113,18 +110,20 @@ static bool scan_kernels(void *context, const struct batch *batch)
     return ok;
 }
 
-static bool add_launch(void *context, const struct event *work, const struct launch *launch)
+static bool add_launch(void *context, const struct work *work)
 {
     struct join *join = context;
-    if (launch && (!work || work->kind == EVENT_LEFT_OUT))
-        return sorter_add(join->points, (struct sort_key){launch->track, launch->start_ns, POINT_ABSENT}, "", 0);
-    if (!work || !is_communication(join, work) || event_get(work, COL_CAPTURED_IN))
+    struct sort_key key = {work->launch.thread, work->launch.span.start_ns, POINT_ABSENT};
+    if (work->has_launch && (work->kind == EVENT_CALL || work->kind == EVENT_LEFT_OUT))
+        return sorter_add(join->points, key, "", 0);
+    if (work->kind != EVENT_KERNEL || work->captured_in || !trace_is_communication(join->trace, work->name))
         return true;
-    struct communication_kernel kernel = kernel_of(work);
-    if (!launch)
-        return visit_unknown(join, kernel);
-    return sorter_add(join->points, (struct sort_key){launch->track, launch->start_ns, POINT_LAUNCH}, &kernel,
-                      sizeof kernel);
+    struct communication_kernel kernel = {{work->span.start_ns, work_is_timed(work) ? work->span.end_ns : VALUE_NULL},
+                                          work->correlation,
+                                          work->stream,
+                                          work->name};
+    key.third = POINT_LAUNCH;
+    return work->has_launch ? sorter_add(join->points, key, &kernel, sizeof kernel) : visit_unknown(join, kernel);
 }
 
 static bool add_ranges(void *context, const struct batch *batch)
@@ -148,28 +147,19 @@ static bool add_ranges(void *context, const struct batch *batch)
 }
 
 // These ranges never nest, so only the last one that began can be open.
-static bool match_launches(struct join *join)
+static bool match_launch(void *context, const struct sort_record *point)
 {
-    struct sorter_reader *reader = sorter_read(join->points);
-    struct sort_record point;
-    struct call_range open = {0};
-    int64_t open_track = -1;
-    enum step step = reader ? sorter_next(reader, &point) : STEP_FAILED;
-    while (step == STEP_ITEM) {
-        bool ok = true, is_inside = point.key.first == open_track && point.key.second <= open.end_ns;
-        if (point.key.third == POINT_RANGE) {
-            open = *(const struct call_range *)point.payload;
-            open_track = point.key.first;
-        } else if (point.key.third == POINT_ABSENT) {
-            ok = !is_inside || add_absent(join, open_track, &open.call);
-        } else {
-            struct served_kernel served = {*(const struct communication_kernel *)point.payload, open.call};
-            ok = is_inside ? add_served(join, &served, 0) : visit_unknown(join, served.kernel);
-        }
-        step = ok ? sorter_next(reader, &point) : STEP_FAILED;
+    struct join *join = context;
+    bool is_inside = point->key.first + 1 == join->open_track && point->key.second <= join->open.end_ns;
+    if (point->key.third == POINT_RANGE) {
+        join->open = *(const struct call_range *)point->payload;
+        join->open_track = point->key.first + 1;
+        return true;
     }
-    sorter_reader_close(reader);
-    return step == STEP_END;
+    if (point->key.third == POINT_ABSENT)
+        return !is_inside || add_absent(join, point->key.first, &join->open.call);
+    struct served_kernel served = {*(const struct communication_kernel *)point->payload, join->open.call};
+    return is_inside ? add_served(join, &served, 0) : visit_unknown(join, served.kernel);
 }
 
 // The kernels of one call.
@@ -241,7 +231,7 @@ static bool visit_served(struct join *join)
 bool communication_visit(struct trace *trace, traffic_visitor visit, void *context)
 {
     struct join join = {.trace = trace, .visit = visit, .context = context};
-    struct selection kernels = {KIND_BIT(EVENT_KERNEL), COL_BIT(COL_CORRELATION), 0};
+    struct selection kernels = {.kinds = KIND_BIT(EVENT_KERNEL), .columns = COL_BIT(COL_CORRELATION)};
     return trace_visit(trace, &kernels, 0, scan_kernels, &join);
 }
 
@@ -252,16 +242,16 @@ bool traffic_visit(struct trace *trace, traffic_visitor visit, void *context)
                         .visit = visit,
                         .context = context,
                         .domain = strings_find(&catalog->strings, bytes_of(NCCL_DOMAIN)),
-                        .points = sorter_open(SORTER_MEMORY),
-                        .served = sorter_open(SORTER_MEMORY)};
-    struct selection kernels = {KIND_BIT(EVENT_KERNEL),
-                                COL_BIT(COL_CORRELATION) | COL_BIT(COL_CAPTURED_IN) | COL_BIT(COL_ARGS), 0};
-    struct selection ranges = {KIND_BIT(EVENT_RANGE), COL_BIT(COL_CATEGORY) | COL_BIT(COL_ARGS), 0};
+                        .points = sorter_open(),
+                        .served = sorter_open()};
+    struct selection kernels = {.kinds = KIND_BIT(EVENT_KERNEL),
+                                .columns = COL_BIT(COL_CORRELATION) | COL_BIT(COL_CAPTURED_IN) | COL_BIT(COL_ARGS)};
+    struct selection ranges = {.kinds = KIND_BIT(EVENT_RANGE), .columns = COL_BIT(COL_CATEGORY) | COL_BIT(COL_ARGS)};
     bool ok = join.points && join.served && nccl_groups_read(catalog, &join.groups) &&
               trace_visit(trace, &kernels, 0, scan_kernels, &join);
     if (ok && join.domain)
-        ok = trace_visit(trace, &ranges, 0, add_ranges, &join) &&
-             launch_join_all(trace, COL_BIT(COL_CAPTURED_IN), add_launch, &join) && match_launches(&join);
+        ok = trace_visit(trace, &ranges, 0, add_ranges, &join) && work_visit(trace, 0, add_launch, &join) &&
+             work_visit_others(trace, add_launch, &join) && sorter_visit(join.points, match_launch, &join);
     ok = ok && visit_served(&join) && !catalog->strings.failed && !join.innermost.failed;
     sorter_close(join.points);
     sorter_close(join.served);

@@ -71,7 +71,7 @@ void exercise_trace(int fd, bool deeply)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    read_events(path, !deeply, (struct selection){KINDS_ALL, COLS_ALL, 0}, deeply);
+    read_events(path, !deeply, (struct selection){.kinds = KINDS_ALL, .columns = COLS_ALL}, deeply);
     if (deeply)
         read_events(path, true, (struct selection){.kinds = KIND_BIT(EVENT_KERNEL)}, false);
     close(fd);

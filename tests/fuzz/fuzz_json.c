@@ -33,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!plan.file)
         vocabulary_init(&plan.vocabulary);
     plan.file = "input";
-    plan.selection = (struct selection){size % 3 ? KINDS_ALL : KIND_BIT(EVENT_KERNEL), COLS_ALL, 0};
+    plan.selection = (struct selection){.kinds = size % 3 ? KINDS_ALL : KIND_BIT(EVENT_KERNEL), .columns = COLS_ALL};
     plan.classifier = size % 5 ? json_classifier_best() : &json_classifiers[json_classifier_count - 1];
     int fd = exercise_file((struct bytes){data, size});
     lseek(fd, 0, SEEK_SET);

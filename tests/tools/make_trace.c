@@ -10,8 +10,8 @@
 //   problem KIND note|incomplete|lost COUNT MESSAGE
 //   KIND LABEL START DURATION NAME [COLUMN=...] [args.KEY=...] [repeat=N every=TIME]
 //
-// Kinds and columns are those of schema/event.h, in lower case: `copy gpu 10us 500 write value=4096`. A number may have
-// a unit of time; a bare time is in ns. Some columns have a friendlier form:
+// Kinds and columns are those of schema/events.def, in lower case: `copy gpu 10us 500 write value=4096`. A number may
+// have a unit of time; a bare time is in ns. Some columns have a friendlier form:
 //
 //   flags=launches,failed   grid=8,4,1   block=64,1,1   peer_track=LABEL   value=1.5 (a real)
 //   detail=host_to_device,pinned,device   detail=managed (an allocation)   detail=start|step|end (a flow)
@@ -28,15 +28,20 @@
 
 #define WORDS_MAX 64
 
-static const char kind_names[] = "range async_range mark call kernel copy fill render_pass graph allocation "
-                                 "stream_wait flow frame system counter sample loss overhead window device_range "
-                                 "left_out";
-static const char column_names[] = "start duration track name category flags correlation value label detail id "
-                                   "peer_track queued_delay submitted_delay grid_x grid_y grid_z block_x block_y "
-                                   "block_z registers static_shared dynamic_shared private_bytes system_ns args "
-                                   "captured_in captured_operator";
+// In capitals, which index_of() ignores.
+static const char kind_names[] =
+#define EVENT(id, ...) #id " "
+#include "schema/events.def"
+    ;
+static const char column_names[] =
+#define COLUMN(id, ...) #id " "
+#include "schema/events.def"
+    ;
 static const char flag_names[] =
-    "launches waits compiles allocates failed unfinished bad_time grid_in_items free real_value untimed spare cut";
+#define FLAG(id, ...) #id " "
+#include "schema/events.def"
+#include <strings.h>
+    ;
 static const char direction_names[] =
     "unknown host_to_device device_to_host device_to_device host_to_host peer_to_peer";
 static const char memory_names[] = "unknown pageable pinned device managed array scratch";
@@ -105,9 +110,11 @@ static struct bytes take_until(struct bytes *rest, char separator)
 static int index_of(struct bytes word, const char *names)
 {
     struct bytes rest = bytes_of(names);
-    for (int index = 0; rest.size; index++)
-        if (bytes_equal(take_until(&rest, ' '), word))
+    for (int index = 0; rest.size; index++) {
+        struct bytes name = take_until(&rest, ' ');
+        if (name.size == word.size && strncasecmp(text_of(name), text_of(word), name.size) == 0)
             return index;
+    }
     require(fail("'%.*s' is not one of: %s", (int)word.size, text_of(word), names));
     return 0;
 }

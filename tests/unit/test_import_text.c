@@ -1,8 +1,8 @@
 // Numbers, the names of operators, and what a call's name says.
 #include "base/error.h"
-#include "import/call_roles.h"
+#include "dialect/calls.h"
+#include "dialect/operator_name.h"
 #include "import/decimal.h"
-#include "model/operator_name.h"
 
 #include <inttypes.h>
 #include <setjmp.h>

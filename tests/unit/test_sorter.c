@@ -59,7 +59,7 @@ static void check(size_t count, size_t memory, int64_t slope)
     static int64_t payload[PAYLOAD_WORDS_MAX];
     uint64_t seed = count + memory;
     struct item *items = calloc(count + 1, sizeof *items);
-    struct sorter *sorter = sorter_open(memory);
+    struct sorter *sorter = sorter_open_within(memory);
     for (int64_t i = 0; i < (int64_t)count; i++) {
         struct sort_key key = {i * slope + (int64_t)(next_random(&seed) % 20), edges[next_random(&seed) % 4],
                                edges[next_random(&seed) % 4]};
@@ -80,8 +80,8 @@ static void sorts_in_memory(void **state)
 {
     (void)state;
     for (size_t count = 0; count < 70; count++)
-        check(count, SORTER_MEMORY, 0);
-    check(20000, SORTER_MEMORY, 0);
+        check(count, 8U << 20, 0);
+    check(20000, 8U << 20, 0);
 }
 
 static void sorts_through_a_file(void **state)

@@ -14,6 +14,15 @@
 #define NAMES 40
 #define BLOCKS 5
 
+static struct store_reader *open_reader(int fd, const char *name, struct catalog *catalog)
+{
+    struct store_reader *reader = store_reader_open(fd, name);
+    if (reader && store_reader_load(reader, catalog))
+        return reader;
+    store_reader_close(reader);
+    return NULL;
+}
+
 static uint64_t seed;
 
 static uint64_t random_bits(void)
@@ -130,11 +139,12 @@ static void any_selection_of_any_batch_comes_back(void **state)
         struct catalog catalog;
         assert_true(catalog_init(&catalog));
         struct store_reader *reader =
-            store_reader_open(write_trace(&batch, 1, round % 3 == 2 ? STORE_SMALL : STORE_FAST), "test", &catalog);
+            open_reader(write_trace(&batch, 1, (enum store_effort)(round % (STORE_SMALLEST + 1))), "test", &catalog);
         assert_non_null(reader);
         for (int pass = 0; pass < 3; pass++) {
-            struct selection selection = {KINDS_ALL, pass ? (uint32_t)random_bits() & COLS_ALL : COLS_ALL, 0};
-            struct source *source = store_reader_scan(reader, &selection);
+            struct selection selection = {.kinds = KINDS_ALL,
+                                          .columns = pass ? (uint32_t)random_bits() & COLS_ALL : COLS_ALL};
+            struct source *source = store_scan(&reader, 1, &selection);
             struct batch *got;
             assert_int_equal(source->next(source, &got), STEP_ITEM);
             assert_same_rows(&batch, got, selection.columns);
@@ -167,9 +177,10 @@ static void make_sample_file(struct sample_file *file)
     file->bytes.size = size;
     struct block_walk walk = {.fd = fd, .name = "test", .position = sizeof(struct file_header), .end = size};
     while (block_walk_next(&walk) == STEP_ITEM) {
-        if (walk.header.type == BLOCK_EVENTS) {
-            file->block_start[walk.header.count - 1] = walk.payload_offset - sizeof walk.header;
-            file->block_end[walk.header.count - 1] = walk.position;
+        if (walk.block.header.type == BLOCK_EVENTS) {
+            file->block_start[walk.block.header.count - 1] =
+                walk.block.offset - sizeof(struct block_prefix) - sizeof walk.block.header;
+            file->block_end[walk.block.header.count - 1] = walk.position;
         }
     }
     buffer_free(&walk.payload);
@@ -184,9 +195,9 @@ static void assert_partly_readable(struct bytes bytes, size_t expected_events)
     assert_true(file_write(fd, bytes.data, bytes.size));
     struct catalog catalog;
     assert_true(catalog_init(&catalog));
-    struct store_reader *reader = store_reader_open(fd, "test", &catalog);
+    struct store_reader *reader = open_reader(fd, "test", &catalog);
     assert_non_null(reader);
-    struct source *source = store_reader_scan(reader, &(struct selection){KINDS_ALL, COLS_ALL, 0});
+    struct source *source = store_scan(&reader, 1, &(struct selection){.kinds = KINDS_ALL, .columns = COLS_ALL});
     size_t events = 0;
     for (struct batch *batch; source->next(source, &batch) == STEP_ITEM;)
         events += batch->count;
@@ -237,7 +248,7 @@ static void a_newer_version_is_refused_with_the_remedy(void **state)
     assert_true(file_write_at(fd, version, sizeof version, offsetof(struct file_header, version)));
     struct catalog catalog;
     assert_true(catalog_init(&catalog));
-    assert_null(store_reader_open(fd, "test", &catalog));
+    assert_null(open_reader(fd, "test", &catalog));
     assert_non_null(strstr(error_message(), "Upgrade gpuline"));
     catalog_free(&catalog);
 }

@@ -1,7 +1,7 @@
 #include "analysis/advice/rule.h"
 #include "analysis/idle/sweeps.h"
 #include "analysis/tables.h"
-#include "timeline/launch_join.h"
+#include "timeline/work/work.h"
 
 #define LEAST_COST_NS 100000
 #define LEAST_SHARE_DIVISOR 100
@@ -19,8 +19,11 @@ void claim_total_add(struct claim_total *total, const struct claim *claim)
         total->largest = *claim;
     total->sum.ns = saturating_add(total->sum.ns, claim->ns);
     total->sum.count += claim->count;
-    total->sum.amount = saturating_add(total->sum.amount, claim->amount);
-    total->sum.extent = saturating_add(total->sum.extent, claim->extent);
+    total->sum.bytes = saturating_add(total->sum.bytes, claim->bytes);
+    total->sum.copy_ns = saturating_add(total->sum.copy_ns, claim->copy_ns);
+    total->sum.waited_ns = saturating_add(total->sum.waited_ns, claim->waited_ns);
+    total->sum.unlaunched_ns = saturating_add(total->sum.unlaunched_ns, claim->unlaunched_ns);
+    total->sum.profiler_ns = saturating_add(total->sum.profiler_ns, claim->profiler_ns);
     total->sum.longest_ns = most_of(total->sum.longest_ns, claim->longest_ns);
     total->sum.name = total->largest.name;
     total->sum.at_ns = total->largest.at_ns;
@@ -117,7 +120,7 @@ static void sort_by_cost(struct advice *advice)
 static bool build(struct trace *trace, void *result)
 {
     struct adviser adviser = {.trace = trace, .idle = idle_of(trace), .advice = result};
-    if (!adviser.idle || !launch_check(trace))
+    if (!adviser.idle || !work_table_of(trace))
         return false;
     adviser.advice->may_lack_work = health_may_hide_work(&trace_catalog(trace)->health);
     if (!adviser.idle->devices.count)

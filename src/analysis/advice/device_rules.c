@@ -26,9 +26,9 @@ static void append_evidence(const struct adviser *adviser, struct buffer *messag
 {
     buffer_printf(message, ": %" PRId64 " such as ", adviser_count(adviser, total->sum.count));
     adviser_quote(adviser, message, total->largest.name);
-    if (total->sum.amount && total->sum.extent)
-        buffer_printf(message, ", %s at %s", units_bytes((double)total->sum.amount / (double)adviser->devices).text,
-                      units_rate((double)total->sum.amount * 1e9 / (double)total->sum.extent).text);
+    if (total->sum.bytes && total->sum.copy_ns)
+        buffer_printf(message, ", %s at %s", units_bytes((double)total->sum.bytes / (double)adviser->devices).text,
+                      units_rate((double)total->sum.bytes * 1e9 / (double)total->sum.copy_ns).text);
     // Ranges hold the copies of every rule together, so one can be named only where this rule has most of them.
     double all_ns = 0;
     for (size_t i = 0; i < COUNT_OF(copy_rules); i++)
@@ -69,7 +69,7 @@ bool advise_on_grids(struct adviser *adviser)
         buffer_printf(message,
                       " runs alone with at most %" PRId64 " block%s on %" PRId64 " compute units. Split its work "
                       "into more blocks, or run other work beside it.",
-                      claim->amount, claim->amount == 1 ? "" : "s", claim->extent);
+                      claim->blocks, claim->blocks == 1 ? "" : "s", claim->compute_units);
     }
     return true;
 }
@@ -90,7 +90,7 @@ static const char *remedy_for_unknown(const struct adviser *adviser, const struc
 {
     if (!adviser->idle->knows_launches)
         return "The trace has too little to say more: record it again with API calls and markers.";
-    if (sum->amount > sum->ns / 2)
+    if (sum->unlaunched_ns > sum->ns / 2)
         return "The launches of that work are not in the trace: start recording earlier, and on every thread.";
     if (adviser_program(adviser) <= PROGRAM_VULKAN)
         return "The work was already submitted, so look for a semaphore that it waits on, for time that the driver "

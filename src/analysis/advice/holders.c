@@ -29,8 +29,8 @@ static uint64_t *largest_inside(const struct idle *idle, enum holding holding)
     for (size_t name = 1; inner_ns && name < idle->ranges.count; name++) {
         const struct name_holdings *inner = &idle->ranges.items[name];
         uint32_t outer = inner->parent;
-        for (int depth = 0;
-             inner->ns[holding] && !inner->is_frame && !inner->is_operator && outer && outer != name && depth < 256;
+        for (int depth = 0; inner->ns[holding] && !(inner->roles & RANGE_PYTHON) && !(inner->roles & RANGE_OPERATOR) &&
+                            outer && outer != name && depth < 256;
              depth++) {
             const struct name_holdings *holder = &idle->ranges.items[outer];
             // A name that holds more than its parent has other parents too.
@@ -54,10 +54,9 @@ size_t adviser_holders(const struct adviser *adviser, enum holding holding, int6
         found = false;
         for (uint32_t name = 1; name < idle->ranges.count; name++) {
             const struct name_holdings *range = &idle->ranges.items[name];
-            uint64_t weight_ns = range->is_operator ? range->ns[holding] / 2 : range->ns[holding];
-            bool fits = weight_ns > best_ns && !range->is_frame &&
-                        !is_a_wrapper(idle, holding, name, inner_ns, total_ns) &&
-                        !name_is_a_step(catalog_bytes(trace_catalog(adviser->trace), name));
+            uint64_t weight_ns = (range->roles & RANGE_OPERATOR) ? range->ns[holding] / 2 : range->ns[holding];
+            bool fits = weight_ns > best_ns && !(range->roles & RANGE_PYTHON) &&
+                        !is_a_wrapper(idle, holding, name, inner_ns, total_ns) && !(range->roles & RANGE_STEP);
             // A name with several parents can overlap one that is listed, which shows as more than the whole.
             fits = fits && (!count || listed_ns + range->ns[holding] <= (uint64_t)total_ns);
             for (size_t i = 0; fits && i < count; i++)
@@ -84,12 +83,12 @@ size_t adviser_holders(const struct adviser *adviser, enum holding holding, int6
 uint32_t adviser_main_operator(const struct adviser *adviser, enum holding holding, uint32_t outer)
 {
     const struct idle *idle = adviser->idle;
-    uint64_t outer_ns = idle->ranges.items[outer].ns[holding], best_ns = outer_ns / 20;
+    uint64_t outer_ns = idle_range(idle, outer)->ns[holding], best_ns = outer_ns / 20;
     uint32_t best = 0;
     for (uint32_t name = 1; name < idle->ranges.count; name++) {
         const struct name_holdings *range = &idle->ranges.items[name];
-        if (range->is_operator && range->ns[holding] > best_ns && range->ns[holding] <= outer_ns && name != outer &&
-            is_inside(idle, name, outer)) {
+        if ((range->roles & RANGE_OPERATOR) && range->ns[holding] > best_ns && range->ns[holding] <= outer_ns &&
+            name != outer && is_inside(idle, name, outer)) {
             best = name;
             best_ns = range->ns[holding];
         }
@@ -113,7 +112,7 @@ uint32_t adviser_main_holder(const struct adviser *adviser, enum holding holding
     uint32_t holder = 0;
     if (!adviser_holders(adviser, holding, total_ns, &holder, 1) || idle->ranges.items[holder].ns[holding] < half_ns)
         holder = 0;
-    if (holder && !idle->ranges.items[holder].is_operator)
+    if (holder && !(idle->ranges.items[holder].roles & RANGE_OPERATOR))
         return holder;
     struct map families = {0};
     for (uint32_t name = 1; name < idle->ranges.count; name++) {

@@ -65,7 +65,8 @@ static void advise_on_first_use(struct adviser *adviser)
         claim_total_add(&first, &again.sum);
     if (!adviser_cares(adviser, first.sum.ns))
         return;
-    if (first.largest.amount > first.sum.ns / 4 * 3 && adviser_count(adviser, first.largest.count) >= MANY_GAPS_LEAST) {
+    if (first.largest.futile_ns > first.sum.ns / 4 * 3 &&
+        adviser_count(adviser, first.largest.count) >= MANY_GAPS_LEAST) {
         add_rebuilds(adviser, &first, false);
         return;
     }
@@ -79,7 +80,7 @@ bool advise_on_start_up(struct adviser *adviser)
 {
     struct claim_total before = adviser_total(adviser, CLAIM_START_UP);
     // Where the profiler's own start-up is the larger part, the rest is no fair measure either.
-    if (adviser_cares(adviser, before.sum.ns) && before.sum.ns > before.sum.amount) {
+    if (adviser_cares(adviser, before.sum.ns) && before.sum.ns > before.sum.profiler_ns) {
         struct buffer *message = adviser_add(adviser, "start_up", ADVICE_ONE_OFF, &before.sum);
         buffer_append_text(message, "of one-off start-up before the first work");
         append_largest(adviser, message, &before);
@@ -139,10 +140,10 @@ static void add_stall(struct adviser *adviser, const struct claim *claim)
         buffer_append_text(message, "idle while the host ran code that no range names");
     }
     append_times(adviser, message, claim->count);
-    bool had_waited = claim->amount >= claim->ns / 2 && adviser_count(adviser, claim->count) >= HABIT_LEAST;
+    bool had_waited = claim->waited_ns >= claim->ns / 2 && adviser_count(adviser, claim->count) >= HABIT_LEAST;
     if (had_waited) {
         buffer_append_text(message, ", after it had synchronised in ");
-        adviser_quote(adviser, message, (uint32_t)claim->extent);
+        adviser_quote(adviser, message, claim->waited_in);
     }
     buffer_printf(message, ". %s", remedy_for_stall(adviser, claim->name, had_waited));
 }
@@ -200,8 +201,9 @@ static bool gather_stalls(const struct adviser *adviser, stall_families *familie
 // In a host-bound run, the odd longer gap is more of the same, unless it is in a named range that launches nothing.
 static bool stands_out(const struct adviser *adviser, const struct claim_total *stall, int64_t short_ns)
 {
-    const struct name_holdings *range = &adviser->idle->ranges.items[stall->largest.name];
-    bool is_other_work = range->ns[HELD_HOST] && !range->is_operator && !range->is_frame && !range->ns[HELD_GAP_ENDS];
+    const struct name_holdings *range = idle_range(adviser->idle, stall->largest.name);
+    bool is_other_work = range->ns[HELD_HOST] && !(range->roles & RANGE_OPERATOR) && !(range->roles & RANGE_PYTHON) &&
+                         !range->ns[HELD_GAP_ENDS];
     return adviser_cares(adviser, stall->sum.ns) && (is_other_work || stall->sum.ns >= short_ns / 4 ||
                                                      stall->sum.longest_ns >= adviser->span_ns / LONE_STALL_DIVISOR);
 }
@@ -231,8 +233,8 @@ bool advise_on_stalls(struct adviser *adviser)
         const struct stall_family *family = &families.items[i];
         struct claim_total stall = family->total;
         stall.sum.name = family->members > 1 ? family->stem : stall.sum.name;
-        stall.sum.extent = stall.largest.extent;
-        stall.sum.amount = stall.sum.extent ? stall.sum.amount : 0;
+        stall.sum.waited_in = stall.largest.waited_in;
+        stall.sum.waited_ns = stall.sum.waited_in ? stall.sum.waited_ns : 0;
         if (!stall.sum.name)
             name_repeated_range(adviser, &stall, short_ns);
         if (stands_out(adviser, &stall, short_ns)) {
@@ -335,8 +337,9 @@ bool advise_on_short_gaps(struct adviser *adviser)
         adviser_quote(adviser, message, names[i]);
     }
     // One range around everything says little, so look inside it.
-    uint32_t inner =
-        count == 1 && !ranges[names[0]].is_operator ? adviser_main_operator(adviser, holding, names[0]) : 0;
+    uint32_t inner = count == 1 && !(ranges[names[0]].roles & RANGE_OPERATOR)
+                         ? adviser_main_operator(adviser, holding, names[0])
+                         : 0;
     if (inner) {
         buffer_printf(message, ", of which %s in ", adviser_duration(adviser, (int64_t)ranges[inner].ns[holding]).text);
         adviser_quote(adviser, message, inner);

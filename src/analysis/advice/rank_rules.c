@@ -52,7 +52,7 @@ static uint32_t largest_excess(const struct contrast *contrast, double least_ns)
     for (uint32_t name = 1; name < contrast->names.count; name++)
         if (names[name].own_ns - names[name].others_ns >= fmax(least_ns, 0.7 * most_ns) &&
             (!best || names[name].own_ns < names[best].own_ns) &&
-            !name_is_a_step(catalog_bytes(trace_catalog(contrast->trace), name)))
+            !(trace_range_roles(contrast->trace, name, 0) & RANGE_STEP))
             best = name;
     return best;
 }

@@ -23,44 +23,53 @@ struct pairing {
     ARRAY(size_t) row_of_name; // plus one
 };
 
-static double mean_of(const struct name_row *row)
+static bool has_both(const struct diff_row *row)
 {
-    return (double)row->statistics.total_ns / (double)row->statistics.calls;
+    return row->sides[BEFORE].statistics.calls && row->sides[AFTER].statistics.calls;
+}
+
+static double mean_of(const struct diff_side *side)
+{
+    return (double)side->statistics.total_ns / (double)side->statistics.calls;
 }
 
 double diff_change_percent(const struct diff_row *row)
 {
-    if (!row->sides[BEFORE] || !row->sides[AFTER])
+    if (!has_both(row))
         return NAN;
-    double before = mean_of(row->sides[BEFORE]), after = mean_of(row->sides[AFTER]);
+    double before = mean_of(&row->sides[BEFORE]), after = mean_of(&row->sides[AFTER]);
     return after == before ? 0 : 100 * (after - before) / before;
 }
 
 static int64_t total_of(const struct diff_row *row, enum side side)
 {
-    return row->sides[side] ? row->sides[side]->statistics.total_ns : 0;
+    return row->sides[side].statistics.total_ns;
 }
 
-static bool match_names(struct trace *traces[2], struct diff *diff)
+static bool add_side(struct trace *traces[2], enum side side, uint32_t kinds, struct diff *diff)
 {
-    const struct strings *names = &trace_catalog(traces[BEFORE])->strings;
-    ARRAY(size_t) row_of_name = {0};
-    bool ok = array_cover(&row_of_name, strings_count(names));
-    for (size_t i = 0; ok && i < diff->summaries[BEFORE].list.count; i++) {
-        const struct name_row *before = &diff->summaries[BEFORE].list.items[i];
-        ok = array_push(&diff->rows, (struct diff_row){before->text, {before, NULL}, NAN, DIFF_REMOVED});
-        row_of_name.items[before->name] = diff->rows.count;
-    }
-    for (size_t i = 0; ok && i < diff->summaries[AFTER].list.count; i++) {
-        const struct name_row *after = &diff->summaries[AFTER].list.items[i];
-        uint32_t name = strings_find(names, after->text);
-        size_t number = name || !after->text.size ? row_of_name.items[name] : 0;
-        if (number)
-            diff->rows.items[number - 1].sides[AFTER] = after;
-        else
-            ok = array_push(&diff->rows, (struct diff_row){after->text, {NULL, after}, NAN, DIFF_ADDED});
+    const struct strings *first_names = &trace_catalog(traces[BEFORE])->strings;
+    struct name_rows rows = {0};
+    ARRAY(size_t) row_of_name = {0}; // plus one
+    bool ok =
+        name_rows_build(traces[side], kinds, NO_AMOUNT, &rows) && array_cover(&row_of_name, strings_count(first_names));
+    for (size_t i = 0; ok && i < diff->rows.count; i++)
+        row_of_name.items[diff->rows.items[i].sides[BEFORE].name] = i + 1;
+    for (size_t i = 0; ok && i < rows.list.count; i++) {
+        struct name_group group = name_rows_group(&rows, &rows.list.items[i]);
+        struct bytes text = strings_bytes(rows.strings, group.name);
+        uint32_t name = strings_find(first_names, text);
+        size_t number = name || !text.size ? row_of_name.items[name] : 0;
+        ok =
+            number || array_push(&diff->rows, (struct diff_row){.name = text,
+                                                                .p_value = NAN,
+                                                                .verdict = side == BEFORE ? DIFF_REMOVED : DIFF_ADDED});
+        if (ok)
+            diff->rows.items[(number ? number : diff->rows.count) - 1].sides[side] =
+                (struct diff_side){group.name, summary_statistics(&group.summary)};
     }
     array_free(&row_of_name);
+    name_rows_release(&rows);
     return ok;
 }
 
@@ -83,18 +92,18 @@ static bool collect_pairs(void *context, const struct batch *batch)
 
 static bool wants_pairing(const struct diff_row *row, double threshold)
 {
-    return row->sides[BEFORE] && row->sides[AFTER] && fabs(diff_change_percent(row)) >= LEAST_CHANGE_PERCENT &&
-           row->p_value > threshold && row->sides[BEFORE]->statistics.calls == row->sides[AFTER]->statistics.calls;
+    return has_both(row) && fabs(diff_change_percent(row)) >= LEAST_CHANGE_PERCENT && row->p_value > threshold &&
+           row->sides[BEFORE].statistics.calls == row->sides[AFTER].statistics.calls;
 }
 
 static bool sort_side(struct pairing *pairing, const struct diff *diff, enum side side, uint32_t kinds,
                       double threshold)
 {
-    pairing->sorter = sorter_open(SORTER_MEMORY);
+    pairing->sorter = sorter_open();
     for (size_t i = 0; i < diff->rows.count; i++) {
         if (!wants_pairing(&diff->rows.items[i], threshold))
             continue;
-        uint32_t name = diff->rows.items[i].sides[side]->name;
+        uint32_t name = diff->rows.items[i].sides[side].name;
         if (!array_cover(&pairing->row_of_name, name))
             return false;
         pairing->row_of_name.items[name] = i + 1;
@@ -150,8 +159,8 @@ static bool judge(struct trace *traces[2], uint32_t kinds, struct diff *diff)
     double tests = 0;
     for (size_t i = 0; i < diff->rows.count; i++) {
         struct diff_row *row = &diff->rows.items[i];
-        if (row->sides[BEFORE] && row->sides[AFTER]) {
-            row->p_value = welch_p_value(&row->sides[BEFORE]->statistics, &row->sides[AFTER]->statistics);
+        if (has_both(row)) {
+            row->p_value = welch_p_value(&row->sides[BEFORE].statistics, &row->sides[AFTER].statistics);
             tests += TESTS_PER_ROW;
         }
     }
@@ -175,25 +184,21 @@ static int compare_rows(const void *left, const void *right)
     const struct diff_row *a = left, *b = right;
     struct sort_key first = {-llabs(total_of(a, AFTER) - total_of(a, BEFORE)), -total_of(a, AFTER), 0};
     struct sort_key second = {-llabs(total_of(b, AFTER) - total_of(b, BEFORE)), -total_of(b, AFTER), 0};
-    int order = sort_key_less(&second, &first) - sort_key_less(&first, &second);
+    int order = sort_key_compare(first, second);
     return order ? order : strcmp((const char *)a->name.data, (const char *)b->name.data);
 }
 
 bool diff_build(struct trace *traces[2], const struct diff_subject *subject, struct diff *diff)
 {
-    if (!name_rows_build(traces[BEFORE], subject->kinds, NO_AMOUNT, &diff->summaries[BEFORE]) ||
-        !name_rows_build(traces[AFTER], subject->kinds, NO_AMOUNT, &diff->summaries[AFTER]) ||
-        !match_names(traces, diff) || !judge(traces, subject->kinds, diff))
+    if (!add_side(traces, BEFORE, subject->kinds, diff) || !add_side(traces, AFTER, subject->kinds, diff) ||
+        !judge(traces, subject->kinds, diff))
         return false;
-    if (diff->rows.count)
-        qsort(diff->rows.items, diff->rows.count, sizeof *diff->rows.items, compare_rows);
+    array_sort(&diff->rows, compare_rows);
     return true;
 }
 
 void diff_free(struct diff *diff)
 {
-    name_rows_release(&diff->summaries[BEFORE]);
-    name_rows_release(&diff->summaries[AFTER]);
     array_free(&diff->rows);
 }
 
@@ -218,11 +223,11 @@ static void fill(struct trace *trace, const void *rows, size_t index, struct cel
     (void)trace;
     *cell++ = cell_text(row->name);
     for (enum side side = BEFORE; side <= AFTER; side++)
-        *cell++ = cell_integer(row->sides[side] ? row->sides[side]->statistics.mean_ns : VALUE_NULL);
+        *cell++ = cell_integer(row->sides[side].statistics.calls ? row->sides[side].statistics.mean_ns : VALUE_NULL);
     *cell++ = cell_real(diff_change_percent(row));
     *cell++ = cell_text(bytes_of(verdicts[row->verdict]));
     for (enum side side = BEFORE; side <= AFTER; side++)
-        *cell++ = cell_integer(row->sides[side] ? row->sides[side]->statistics.calls : 0);
+        *cell++ = cell_integer(row->sides[side].statistics.calls);
     for (enum side side = BEFORE; side <= AFTER; side++)
         *cell++ = cell_integer(total_of(row, side));
     *cell++ = cell_integer(total_of(row, AFTER) - total_of(row, BEFORE));

@@ -17,10 +17,15 @@ enum diff_verdict {
     DIFF_REMOVED,
 };
 
+struct diff_side {
+    uint32_t name;
+    struct statistics statistics;
+};
+
 struct diff_row {
     struct bytes name;
-    const struct name_row *sides[2]; // NULL where that trace lacks it
-    double p_value;                  // allowing for the number of rows; NAN for a row on one side only
+    struct diff_side sides[2]; // with no calls where that trace lacks it
+    double p_value;            // allowing for the number of rows; NAN for a row on one side only
     enum diff_verdict verdict;
 };
 
@@ -34,7 +39,6 @@ struct diff_subject {
 extern const struct diff_subject diff_subjects[DIFF_SUBJECTS];
 
 struct diff {
-    struct name_rows summaries[2];
     ARRAY(struct diff_row) rows; // the largest change in total time first
 };
 

@@ -1,6 +1,7 @@
 // Walks each device's work in the order of its starts. Between one start and the next, what runs is known from how far
 // the work so far reaches.
 #include "analysis/idle/gap_causes.h"
+#include "analysis/idle/untimed_work.h"
 
 // Exposed stretches wait here for the next computation, whose launch says whether the host was late too.
 #define EXPOSED_PENDING_MAX 256
@@ -17,9 +18,13 @@ struct longest_call {
 
 struct device_sweep {
     struct sweeps *sweeps;
-    size_t place;
+    struct span part;
+    size_t *places;          // by device: its place in the breakdown, plus one
+    struct lookahead others; // the entries that are not timed work
+    size_t place;            // SIZE_MAX before the first
     int64_t compute_units;
     bool has_work; // so far, on this device
+    size_t cell;   // of the activity
     struct gap_causes gaps;
     int64_t now_ns;
     struct running furthest[ROLE_COUNT], last; // the work that reaches furthest, of each role and of all
@@ -32,7 +37,7 @@ struct device_sweep {
 
 static double share_of(const struct device_sweep *sweep, const struct device_work *work)
 {
-    return work->claim == CLAIM_SMALL_GRID ? 1 - (double)work->amount / (double)sweep->compute_units : 1;
+    return work->claim == CLAIM_SMALL_GRID ? 1 - (double)work->size / (double)sweep->compute_units : 1;
 }
 
 static bool is_copy_claim(unsigned claim)
@@ -57,11 +62,10 @@ static void settle_exposed(struct device_sweep *sweep, const struct exposed *exp
         ->count--;
     if (next && late_ns)
         sweeps_ask(sweep->sweeps, next->thread, late,
-                   &(struct question){
-                       .item = {.kind = ITEM_EXPOSED, .name = work->name}, .subject = work->claim, .share = share});
+                   &(struct question){.kind = ASK_EXPOSED, .claim = work->claim, .name = work->name, .share = share});
     if (work->has_launch && is_copy_claim(work->claim))
         sweeps_ask(sweep->sweeps, work->thread, (struct span){work->launch.start_ns, work->launch.start_ns},
-                   &(struct question){.item.kind = ITEM_COPY, .late_until_ns = whole_ns});
+                   &(struct question){.kind = ASK_COPY, .exposed_ns = whole_ns});
 }
 
 static void settle_pending(struct device_sweep *sweep, const struct device_work *next)
@@ -81,14 +85,18 @@ static void expose(struct device_sweep *sweep, const struct running *running, in
     sweep->pending[sweep->pending_count++] = (struct exposed){span, running->work};
 }
 
+// Busy time comes in order, so the cell only moves forward.
 static void add_activity(struct device_sweep *sweep, struct span busy)
 {
-    struct span part = trace_part(sweep->sweeps->trace);
-    int64_t cell_ns = activity_cell_ns(part);
+    int64_t cell_ns = activity_cell_ns(sweep->part);
     int64_t *cells = sweep->sweeps->idle->devices.items[sweep->place].busy_ns;
-    for (int64_t at = busy.start_ns - part.start_ns, end = busy.end_ns - part.start_ns; at < end;) {
-        int64_t step = least_of(end - at, cell_ns - at % cell_ns);
-        cells[at / cell_ns] += step;
+    for (int64_t at = busy.start_ns - sweep->part.start_ns, end = busy.end_ns - sweep->part.start_ns; at < end;) {
+        int64_t step = least_of(end, saturating_add((int64_t)sweep->cell * cell_ns, cell_ns)) - at;
+        if (step <= 0) {
+            sweep->cell++;
+            continue;
+        }
+        cells[sweep->cell] += step;
         at += step;
     }
 }
@@ -133,10 +141,13 @@ static void count_work(struct device_sweep *sweep, const struct running *next)
     if (work->claim == NO_CLAIM)
         return;
     struct claim *claim = sweeps_claim(sweep->sweeps, work->claim, work->name, 0, next->span.start_ns);
-    bool is_grid = work->claim == CLAIM_SMALL_GRID;
-    claim->amount = is_grid ? most_of(claim->amount, work->amount) : saturating_add(claim->amount, work->amount);
-    claim->extent =
-        is_grid ? sweep->compute_units : saturating_add(claim->extent, next->span.end_ns - next->span.start_ns);
+    if (work->claim == CLAIM_SMALL_GRID) {
+        claim->blocks = most_of(claim->blocks, work->size);
+        claim->compute_units = sweep->compute_units;
+    } else if (work->role == ROLE_TRANSFER) {
+        claim->bytes = saturating_add(claim->bytes, work->size);
+        claim->copy_ns = saturating_add(claim->copy_ns, next->span.end_ns - next->span.start_ns);
+    }
 }
 
 static void add_work(struct device_sweep *sweep, const struct running *next)
@@ -186,6 +197,7 @@ static void begin_device(struct device_sweep *sweep, size_t place)
     uint32_t id = idle->breakdown->devices.items[place].id;
     sweep->place = place;
     sweep->has_work = false;
+    sweep->cell = 0;
     sweep->compute_units = device_compute_units(trace, id);
     // Any batch may hold new kernels.
     idle->devices.items[place].last_new_work_ns =
@@ -200,27 +212,12 @@ static void begin_work(struct device_sweep *sweep, const struct running *first)
     sweep->last = (struct running){.work.claim = NO_CLAIM, .span = {sweep->now_ns, sweep->now_ns}};
     for (int role = 0; role < ROLE_COUNT; role++)
         sweep->furthest[role] = sweep->last;
-    struct span before = {trace_part(sweep->sweeps->trace).start_ns,
-                          least_of(first->span.start_ns, sweep->gaps.first_untimed_ns)};
+    struct span before = {sweep->part.start_ns, least_of(first->span.start_ns, sweep->gaps.first_untimed_ns)};
     if (before.start_ns >= before.end_ns || sweep->sweeps->idle->breakdown->pauses->is_captured)
         return;
     uint32_t thread = first->work.has_launch ? first->work.thread : busiest_thread(sweep, first->work.process);
     if (thread)
-        sweeps_ask(sweep->sweeps, thread, before, &(struct question){.item.kind = ITEM_START_UP});
-}
-
-static void add_entry(struct device_sweep *sweep, const struct running *next)
-{
-    if (next->work.entry == ENTRY_WORK) {
-        if (!sweep->has_work)
-            begin_work(sweep, next);
-        add_work(sweep, next);
-        return;
-    }
-    // What ran alone until now may have company from here on.
-    if (sweep->has_work && next->work.entry != ENTRY_BATCH)
-        advance(sweep, next->span.start_ns);
-    gap_causes_add_other(&sweep->gaps, sweep->has_work ? &sweep->last : NULL, next);
+        sweeps_ask(sweep->sweeps, thread, before, &(struct question){.kind = ASK_START_UP});
 }
 
 static void end_device(struct device_sweep *sweep)
@@ -231,33 +228,76 @@ static void end_device(struct device_sweep *sweep)
     settle_pending(sweep, NULL);
 }
 
+static bool reach_device(struct device_sweep *sweep, size_t place)
+{
+    if (place != sweep->place) {
+        end_device(sweep);
+        begin_device(sweep, place);
+    }
+    return !sweep->sweeps->failed;
+}
+
+static bool add_others_before(struct device_sweep *sweep, struct sort_key key)
+{
+    while (lookahead_is_before(&sweep->others, key)) {
+        const struct sort_record *record = &sweep->others.record;
+        struct running next = {*(const struct device_work *)record->payload, {record->key.second, record->key.third}};
+        if (!reach_device(sweep, (size_t)record->key.first))
+            return false;
+        // What ran alone until now may have company from here on.
+        if (sweep->has_work && next.work.entry != ENTRY_BATCH)
+            advance(sweep, next.span.start_ns);
+        gap_causes_add_other(&sweep->gaps, sweep->has_work ? &sweep->last : NULL, &next);
+        if (!lookahead_advance(&sweep->others))
+            return false;
+    }
+    return true;
+}
+
+static bool add_row(void *context, const struct work *row)
+{
+    struct device_sweep *sweep = context;
+    struct trace *trace = sweep->sweeps->trace;
+    struct running next;
+    next.span = span_within(row->span, sweep->part);
+    if (next.span.end_ns < next.span.start_ns)
+        return true;
+    size_t place = sweep->places[trace_catalog(trace)->tracks.items[row->stream].device] - 1;
+    if (!add_others_before(sweep, (struct sort_key){(int64_t)place, next.span.start_ns, next.span.end_ns}) ||
+        !reach_device(sweep, place))
+        return false;
+    device_work_of(trace, row, sweep->compute_units, &next.work);
+    if (!sweep->has_work)
+        begin_work(sweep, &next);
+    add_work(sweep, &next);
+    return true;
+}
+
 bool sweep_devices(struct sweeps *sweeps)
 {
-    struct sorter *sorter = device_work_sort(sweeps->trace, sweeps->idle->breakdown);
-    struct sorter_reader *reader = sorter ? sorter_read(sorter) : NULL;
-    struct device_sweep *sweep = calloc(1, sizeof *sweep);
-    struct sort_record record;
-    enum step step = reader && (sweep || fail_out_of_memory()) ? sorter_next(reader, &record) : STEP_FAILED;
-    for (uint64_t done = 0; step == STEP_ITEM && !sweeps->failed; done++) {
-        if (done % BATCH_ROWS == 0)
-            trace_progress(sweeps->trace, "Finding idle time", done, sorter_count(sorter));
-        struct running next = {*(const struct device_work *)record.payload, {record.key.second, record.key.third}};
-        sweep->sweeps = sweep->gaps.sweeps = sweeps;
-        if (!done || (size_t)record.key.first != sweep->place)
-            begin_device(sweep, (size_t)record.key.first);
-        if (!sweeps->failed)
-            add_entry(sweep, &next);
-        step = sorter_next(reader, &record);
-        if (step != STEP_ITEM || (size_t)record.key.first != sweep->place)
-            end_device(sweep);
-    }
-    if (sweep) {
-        array_free(&sweep->last_run_on);
-        array_free(&sweep->longest_calls);
-        gap_causes_free(&sweep->gaps);
-    }
+    const struct breakdown *breakdown = sweeps->idle->breakdown;
+    struct device_sweep *sweep = allocate(1, sizeof *sweep);
+    if (!sweep)
+        return false;
+    struct sorter *others = sorter_open();
+    sweep->sweeps = sweep->gaps.sweeps = sweeps;
+    sweep->part = trace_part(sweeps->trace);
+    sweep->place = SIZE_MAX;
+    sweep->places = allocate(trace_catalog(sweeps->trace)->devices.count, sizeof *sweep->places);
+    for (size_t i = 0; sweep->places && i < breakdown->devices.count; i++)
+        sweep->places[breakdown->devices.items[i].id] = i + 1;
+    bool ok = others && sweep->places && untimed_work_find(sweeps->trace, sweep->places, others) &&
+              lookahead_start(&sweep->others, sorter_read(others)) &&
+              work_visit(sweeps->trace, FILTER_PART, add_row, sweep) &&
+              add_others_before(sweep, (struct sort_key){INT64_MAX, 0, 0});
+    if (ok)
+        end_device(sweep);
+    array_free(&sweep->last_run_on);
+    array_free(&sweep->longest_calls);
+    gap_causes_free(&sweep->gaps);
+    sorter_reader_close(sweep->others.reader);
+    sorter_close(others);
+    free(sweep->places);
     free(sweep);
-    sorter_reader_close(reader);
-    sorter_close(sorter);
-    return step == STEP_END;
+    return ok;
 }

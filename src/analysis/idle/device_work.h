@@ -1,9 +1,8 @@
-// Device work with what the device sweep needs to know of it, sorted by device and start.
+// What the device sweep needs to know of a row of the work table.
 #ifndef ANALYSIS_IDLE_DEVICE_WORK_H
 #define ANALYSIS_IDLE_DEVICE_WORK_H
 
 #include "analysis/idle/sweeps.h"
-#include "timeline/launch_join.h"
 
 enum entry_kind {
     ENTRY_WORK,
@@ -22,10 +21,9 @@ enum work_role {
 
 #define NO_CLAIM CLAIM_KIND_COUNT
 
-// The key holds the device's place in the breakdown, the start and the end. Work is cut to the chosen part.
 struct device_work {
     struct span launch; // valid with `thread`
-    int64_t amount;     // a copy's bytes, or a small grid's blocks
+    int64_t size;       // as in the work table
     uint32_t thread, call;
     uint32_t name, process;
     uint32_t stream; // 0 where unknown
@@ -41,10 +39,9 @@ struct running {
     struct span span;
 };
 
-// Its names, its place and its launch. One of the two may be NULL.
-struct device_work device_work_of(struct trace *trace, const struct event *event, const struct launch *launch);
-// NULL on failure.
-struct sorter *device_work_sort(struct trace *trace, const struct breakdown *breakdown);
+// `compute_units` are its device's.
+void device_work_of(struct trace *trace, const struct work *row, int64_t compute_units, struct device_work *work);
+
 // 0 where unknown.
 int64_t device_compute_units(struct trace *trace, uint32_t device);
 

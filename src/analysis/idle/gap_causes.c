@@ -23,10 +23,10 @@ void gap_causes_begin_device(struct gap_causes *causes, size_t place)
     causes->explained_ns = causes->batch_reach_ns = causes->untimed_reach_ns = INT64_MIN;
     causes->first_untimed_ns = INT64_MAX;
     causes->batch_ns = causes->untimed_ns = 0;
+    // Each stream is one device's, so the doubts that another device left are never looked at again.
     causes->stretches.count = causes->doubt_count = 0;
-    causes->sweeps->failed |= !array_cover(&causes->doubts, catalog->tracks.count);
-    for (size_t track = 0; track < causes->doubts.count; track++)
-        causes->doubts.items[track] = VALUE_NULL;
+    while (causes->doubts.count < catalog->tracks.count && !causes->sweeps->failed)
+        causes->sweeps->failed = !array_push(&causes->doubts, VALUE_NULL);
 }
 
 void gap_causes_free(struct gap_causes *causes)
@@ -115,11 +115,9 @@ void gap_causes_add_other(struct gap_causes *causes, const struct running *last,
 // ---- Free stretches
 
 // Explains the part of the stretch that came after the launch had returned.
-static enum idle_cause explain_delay(const struct gap_causes *causes, const struct running *stretch, bool is_first_run,
-                                     int64_t *delay_ns)
+static enum idle_cause explain_delay(const struct gap_causes *causes, const struct device_work *next, struct span span,
+                                     bool is_first_run, int64_t *delay_ns)
 {
-    const struct device_work *next = &stretch->work;
-    struct span span = stretch->span;
     *delay_ns = span.end_ns - span.start_ns;
     if (!next->has_launch)
         return CAUSE_UNKNOWN;
@@ -132,14 +130,13 @@ static enum idle_cause explain_delay(const struct gap_causes *causes, const stru
     return is_first_run && causes->compiles_lazily && next->role != ROLE_TRANSFER ? CAUSE_FIRST_USE : CAUSE_UNKNOWN;
 }
 
-static void claim_delay(struct sweeps *sweeps, const struct running *stretch, enum idle_cause cause, int64_t ns)
+static void claim_delay(struct sweeps *sweeps, const struct device_work *work, int64_t at_ns, enum idle_cause cause,
+                        int64_t ns)
 {
-    const struct device_work *work = &stretch->work;
-    int64_t at_ns = stretch->span.start_ns;
     if (cause == CAUSE_UNKNOWN && work->claim == CLAIM_MIGRATION)
         sweeps_claim(sweeps, CLAIM_MIGRATION, work->name, ns, at_ns)->count--;
     else if (cause == CAUSE_UNKNOWN)
-        sweeps_claim(sweeps, CLAIM_UNKNOWN, work->name, ns, at_ns)->amount += work->has_launch ? 0 : ns;
+        sweeps_claim(sweeps, CLAIM_UNKNOWN, work->name, ns, at_ns)->unlaunched_ns += work->has_launch ? 0 : ns;
     else if (cause != CAUSE_LAUNCH_LATENCY)
         sweeps_claim(sweeps, cause == CAUSE_STREAM_WAIT ? CLAIM_STREAM_WAIT : CLAIM_FIRST_USE, work->name, ns, at_ns);
 }
@@ -152,17 +149,11 @@ static uint32_t blocking_copy_call(const struct running *before)
     return work->role == ROLE_TRANSFER && blocked ? work->call : 0;
 }
 
-static void explain_stretch(struct gap_causes *causes, struct gap *gap, const struct running *last,
-                            const struct running *stretch, bool is_first_run)
+static void ask_about_stretch(struct gap_causes *causes, const struct running *last, const struct running *stretch,
+                              bool is_first_run, enum idle_cause cause, int64_t delay_ns)
 {
     const struct device_work *work = &stretch->work;
     struct span span = stretch->span;
-    int64_t delay_ns;
-    enum idle_cause cause = explain_delay(causes, stretch, is_first_run, &delay_ns);
-    gap->cause_ns[cause] += delay_ns;
-    claim_delay(causes->sweeps, stretch, cause, delay_ns);
-    if (!work->has_launch)
-        return;
     // Packing copies saves the time between them, but not a long stretch of other host code before one.
     bool packing_helps = last->work.role == ROLE_TRANSFER || span.end_ns - span.start_ns <= LATENCY_MAX_NS;
     uint32_t flags = (is_first_run ? GAP_BEFORE_FIRST_RUN : 0) |
@@ -170,16 +161,24 @@ static void explain_stretch(struct gap_causes *causes, struct gap *gap, const st
                      (work->role == ROLE_TRANSFER ? GAP_BEFORE_TRANSFER : 0) |
                      (cause == CAUSE_FIRST_USE ? GAP_COUNTED_AS_FIRST_USE : 0);
     sweeps_ask(causes->sweeps, work->thread, span,
-               &(struct question){.item = {ITEM_GAP, causes->copies_may_block ? blocking_copy_call(last) : 0, flags, 0},
-                                  .gap_start_ns = gap->start_ns,
+               &(struct question){.kind = ASK_GAP,
+                                  .flags = (uint8_t)flags,
+                                  .name = work->name,
+                                  .gap_start_ns = last->span.end_ns,
                                   .late_until_ns = least_of(most_of(span.start_ns, work->launch.end_ns), span.end_ns),
                                   .launch_ns = work->launch.start_ns,
-                                  .latency_ns = cause == CAUSE_LAUNCH_LATENCY ? delay_ns : 0,
+                                  .latency_ns = cause == CAUSE_LAUNCH_LATENCY ? (int32_t)delay_ns : 0,
                                   .device = (uint32_t)causes->place,
-                                  .subject = work->name});
+                                  .blocking_copy = causes->copies_may_block ? blocking_copy_call(last) : 0});
 }
 
 // ---- The gap as a whole
+
+static bool is_among_longest(const struct idle *idle, int64_t length_ns)
+{
+    return idle->gaps.count < GAPS_KEPT ||
+           length_ns > idle->gaps.items[GAPS_KEPT - 1].end_ns - idle->gaps.items[GAPS_KEPT - 1].start_ns;
+}
 
 static void keep_if_long(struct sweeps *sweeps, const struct gap *gap)
 {
@@ -217,7 +216,13 @@ static void close_gap(struct gap_causes *causes, const struct running *last, con
             stretch->work.entry == ENTRY_WORK || (stretch->work.entry == ENTRY_BATCH && work->has_launch &&
                                                   stretch->work.launch.start_ns == work->launch.start_ns);
         stretch->work = is_before_work ? *work : stretch->work;
-        explain_stretch(causes, &gap, last, stretch, is_first_run && is_before_work);
+        int64_t delay_ns;
+        enum idle_cause cause =
+            explain_delay(causes, &stretch->work, stretch->span, is_first_run && is_before_work, &delay_ns);
+        gap.cause_ns[cause] += delay_ns;
+        claim_delay(causes->sweeps, &stretch->work, stretch->span.start_ns, cause, delay_ns);
+        if (stretch->work.has_launch)
+            ask_about_stretch(causes, last, stretch, is_first_run && is_before_work, cause, delay_ns);
     }
     if (causes->batch_ns)
         sweeps_claim(causes->sweeps, CLAIM_BATCH, work->name, causes->batch_ns, gap.start_ns);
@@ -227,11 +232,32 @@ static void close_gap(struct gap_causes *causes, const struct running *last, con
     keep_if_long(causes->sweeps, &gap);
 }
 
+// Most gaps are short, have nothing else in them, and end with work that was launched already. This gives what
+// close_gap() would, in a fraction of the time.
+static bool close_plain_gap(struct gap_causes *causes, struct span gap, const struct running *next, bool is_first_run)
+{
+    const struct device_work *work = &next->work;
+    if (!work->has_launch || work->launch.end_ns > gap.start_ns || work->launch.start_ns == gap.start_ns ||
+        causes->doubt_count ||
+        most_of(causes->explained_ns, most_of(causes->batch_reach_ns, causes->untimed_reach_ns)) > gap.start_ns ||
+        is_among_longest(causes->sweeps->idle, gap.end_ns - gap.start_ns))
+        return false;
+    int64_t delay_ns;
+    enum idle_cause cause = explain_delay(causes, work, gap, is_first_run, &delay_ns);
+    struct device_idle *idle = &causes->sweeps->idle->devices.items[causes->place];
+    idle->total_ns[cause] += delay_ns;
+    idle->gaps[cause]++;
+    claim_delay(causes->sweeps, work, gap.start_ns, cause, delay_ns);
+    sweeps_ask(causes->sweeps, work->thread, gap, NULL);
+    return true;
+}
+
 void gap_causes_add_work(struct gap_causes *causes, const struct running *last, const struct running *next,
                          bool is_first_run)
 {
     struct span gap = {last->span.end_ns, next->span.start_ns};
-    if (gap.start_ns < gap.end_ns && !pauses_split(causes->sweeps->idle->breakdown->pauses, gap)) {
+    if (gap.start_ns < gap.end_ns && !pauses_split(causes->sweeps->idle->breakdown->pauses, gap) &&
+        !close_plain_gap(causes, gap, next, is_first_run)) {
         explain_until(causes, last, next);
         close_gap(causes, last, next, is_first_run);
     }

@@ -17,7 +17,9 @@ struct claim *sweeps_claim(struct sweeps *sweeps, enum claim_kind kind, uint32_t
 {
     static _Thread_local struct claim discarded;
     struct idle *idle = sweeps->idle;
-    int64_t *number = map_slot(&idle->claim_index, kind, name);
+    int64_t *number = &sweeps->last_claims[kind];
+    if (!*number || idle->claims.items[*number - 1].name != name)
+        number = map_slot(&idle->claim_index, kind, name);
     if (!number ||
         (!*number && !array_push(&idle->claims, (struct claim){.kind = kind, .name = name, .at_ns = at_ns}))) {
         sweeps->failed = true;
@@ -25,6 +27,7 @@ struct claim *sweeps_claim(struct sweeps *sweeps, enum claim_kind kind, uint32_t
     }
     if (!*number)
         *number = (int64_t)idle->claims.count;
+    sweeps->last_claims[kind] = *number;
     struct claim *claim = &idle->claims.items[*number - 1];
     claim->ns = saturating_add(claim->ns, ns);
     claim->count++;
@@ -33,16 +36,6 @@ struct claim *sweeps_claim(struct sweeps *sweeps, enum claim_kind kind, uint32_t
         claim->at_ns = at_ns;
     }
     return claim;
-}
-
-void sweeps_ask(struct sweeps *sweeps, uint32_t thread, struct span span, const struct question *question)
-{
-    struct span *asked = &sweeps->asked[thread];
-    bool is_first = asked->start_ns == asked->end_ns;
-    asked->start_ns = is_first ? span.start_ns : least_of(asked->start_ns, span.start_ns);
-    asked->end_ns = is_first ? span.end_ns + 1 : most_of(asked->end_ns, span.end_ns + 1);
-    sweeps->failed |=
-        !sorter_add(sweeps->items, (struct sort_key){thread, span.start_ns, -span.end_ns}, question, sizeof *question);
 }
 
 void sweeps_blame(struct sweeps *sweeps, size_t device, const int64_t cause_ns[CAUSE_COUNT])
@@ -60,12 +53,10 @@ static bool build(struct trace *trace, void *result)
     idle->breakdown = breakdown_of(trace);
     if (!idle->breakdown || !idle->breakdown->devices.count)
         return idle->breakdown != NULL;
-    struct sweeps sweeps = {trace, idle, sorter_open(SORTER_MEMORY),
-                            calloc(trace_catalog(trace)->tracks.count, sizeof *sweeps.asked), false};
-    bool ok = ((sweeps.items && sweeps.asked) || fail_out_of_memory()) &&
-              array_cover(&idle->devices, idle->breakdown->devices.count - 1) && sweep_devices(&sweeps) &&
-              sweep_threads(&sweeps) && !sweeps.failed;
-    sorter_close(sweeps.items);
+    struct sweeps sweeps = {trace, idle, sorter_open(), spans_none(trace_catalog(trace)->tracks.count), {0}, false};
+    bool ok = sweeps.questions && sweeps.asked && array_cover(&idle->devices, idle->breakdown->devices.count - 1) &&
+              sweep_devices(&sweeps) && sweep_threads(&sweeps) && !sweeps.failed;
+    sorter_close(sweeps.questions);
     free(sweeps.asked);
     return ok;
 }
@@ -111,15 +102,6 @@ enum idle_cause gap_main_cause(const struct gap *gap)
     for (enum idle_cause cause = CAUSE_HOST; cause < CAUSE_COUNT; cause++)
         largest = gap->cause_ns[cause] > gap->cause_ns[largest] ? cause : largest;
     return largest;
-}
-
-bool name_is_a_step(struct bytes name)
-{
-    const char *const prefixes[] = {"ProfilerStep", "ProfileStep", "PyTorch Profiler"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (name.size >= strlen(prefixes[i]) && memcmp(name.data, prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
-    return false;
 }
 
 size_t idle_causes_in_order(const struct device_idle *device, enum idle_cause order[CAUSE_COUNT])

@@ -78,10 +78,14 @@ struct claim {
     int64_t count;
     int64_t longest_ns;
     int64_t at_ns; // when the longest began
-    // For copies, bytes and ns. For a grid, blocks and compute units. For a stall, the ns that the host had waited
-    // just before, and that call's name. For first use, the ns in builds of unknown code that no new
-    // work followed. For unknown time, the ns before work with no launch.
-    int64_t amount, extent;
+    // Each of these is for one kind of claim.
+    int64_t bytes, copy_ns;        // copies
+    int64_t blocks, compute_units; // a small grid
+    int64_t waited_ns;             // a stall: how long the host had waited just before,
+    uint32_t waited_in;            // and in which call
+    int64_t futile_ns;             // first use: in builds of unknown code that no new work followed
+    int64_t unlaunched_ns;         // unknown time: before work with no launch
+    int64_t profiler_ns;           // start-up: in the profiler's own overhead
 };
 
 // What a range or call of some name held. A range inside its namesake counts once.
@@ -98,10 +102,9 @@ enum holding {
 struct name_holdings {
     uint64_t ns[HOLDING_COUNT];
     uint32_t open;
-    uint32_t parent;  // the name that enclosed it for most of the idle time that it held
-    bool is_operator; // a framework's, as opposed to a range that someone chose to name
-    bool is_frame;    // of the Python stack
-    bool is_wait;     // a call that only blocks until the device is done
+    uint32_t parent; // the name that enclosed it for most of the idle time that it held
+    uint8_t roles;   // of a range, as in dialect/names.h
+    bool is_wait;    // a call that only blocks until the device is done
     uint64_t idle_before_ns, parent_lead_ns;
 };
 
@@ -117,6 +120,12 @@ struct idle {
 
 const struct idle *idle_of(struct trace *trace);
 
+static inline const struct name_holdings *idle_range(const struct idle *idle, uint32_t name)
+{
+    static const struct name_holdings nothing;
+    return name < idle->ranges.count ? &idle->ranges.items[name] : &nothing;
+}
+
 // The idle time that fell in calls or ranges of this name, on the thread that launched the next work. VALUE_NULL where
 // no work could be tied to a launch.
 int64_t idle_in_call(const struct idle *idle, uint32_t name);
@@ -128,8 +137,5 @@ static inline int64_t activity_cell_ns(struct span part)
 {
     return (part.end_ns - part.start_ns) / ACTIVITY_CELLS + 1;
 }
-
-// A range that only marks an iteration, and so names nothing.
-bool name_is_a_step(struct bytes name);
 
 #endif

@@ -4,29 +4,25 @@
 #define ANALYSIS_IDLE_SWEEPS_H
 
 #include "analysis/idle/idle.h"
-#include "timeline/sorter.h"
+#include "timeline/work/work.h"
 
 // Work that starts later than this after its launch returned, or after the work before it, was held up by something.
 #define LATENCY_MAX_NS 50000
 #define QUEUED_LATENCY_MAX_NS 10000
 
-enum item_kind {
-    ITEM_RANGE,
-    ITEM_CALL,
-    ITEM_OVERHEAD,
-    ITEM_BUILD,    // a call that compiles, on another thread of the process
-    ITEM_GAP,      // the device was idle. Until `late_until_ns`, this thread had not launched its next work.
-    ITEM_START_UP, // the time before a device's first work
-    ITEM_EXPOSED,  // a claim, for as much of this time as the thread was waiting for the device
-    ITEM_COPY,     // an instant: a copy was launched that was exposed for `late_until_ns`
+// The thread walker's layers.
+enum {
+    LAYER_RANGES,
+    LAYER_CALLS,
+    LAYER_OVERHEAD,
+    LAYER_BUILDS, // calls that compile, on the process's other threads
 };
 
-// Sorted by thread, start and latest end, which the key holds.
-struct span_item {
-    uint32_t kind;
-    uint32_t name; // demangled; for a gap, the blocking copy's call or 0
-    uint32_t flags;
-    uint32_t category;
+enum question_kind {
+    ASK_GAP,      // the device was idle. Until `late_until_ns`, this thread had not launched its next work.
+    ASK_START_UP, // the time before a device's first work
+    ASK_EXPOSED,  // a claim, for as much of this time as the thread was waiting for the device
+    ASK_COPY,     // an instant: a copy was launched
 };
 
 enum gap_flag {
@@ -36,23 +32,33 @@ enum gap_flag {
     GAP_COUNTED_AS_FIRST_USE = 1 << 3,
 };
 
+// Sorted by thread, start and latest end, which the key holds.
 struct question {
-    struct span_item item;
-    int64_t gap_start_ns; // of the whole gap, of which this may be one stretch
-    int64_t late_until_ns;
-    int64_t launch_ns; // when the call that launched the next work began
-    int64_t latency_ns;
-    uint32_t device;  // its place in the breakdown
-    uint32_t subject; // the next work's name; for ITEM_EXPOSED, the claim's kind
-    double share;
+    uint8_t kind;
+    uint8_t flags; // of a gap
+    uint8_t claim; // of an exposed stretch
+    uint32_t name; // of the work that was exposed, or that ended the gap
+    union {
+        struct {
+            int64_t gap_start_ns; // of the whole gap, of which this may be one stretch
+            int64_t late_until_ns;
+            int64_t launch_ns; // when the call that launched the next work began
+            int32_t latency_ns;
+            uint32_t device;        // its place in the breakdown
+            uint32_t blocking_copy; // the call that was blocked on the copy before, or 0
+        };
+        double share;       // of the device, that the exposed work left unused
+        int64_t exposed_ns; // of a copy
+    };
 };
 
 struct sweeps {
     struct trace *trace;
     struct idle *idle;
-    struct sorter *items;
-    struct span *asked; // by track: what its questions cover; empty where there are none
-    bool failed;        // memory ran out
+    struct sorter *questions;
+    struct span *asked;                    // by track: what its questions cover
+    int64_t last_claims[CLAIM_KIND_COUNT]; // the number of each kind's latest
+    bool failed;                           // memory ran out
 };
 
 bool sweep_devices(struct sweeps *sweeps);
@@ -60,28 +66,14 @@ bool sweep_threads(struct sweeps *sweeps);
 
 // Adds one occurrence. Never NULL: when memory runs out, `failed` is set.
 struct claim *sweeps_claim(struct sweeps *sweeps, enum claim_kind kind, uint32_t name, int64_t ns, int64_t at_ns);
-void sweeps_ask(struct sweeps *sweeps, uint32_t thread, struct span span, const struct question *question);
 void sweeps_blame(struct sweeps *sweeps, size_t device, const int64_t cause_ns[CAUSE_COUNT]);
 
-static inline int64_t least_of(int64_t a, int64_t b)
+// Without a question, it only says that a device was idle, and that the thread was not late. Most gaps are like that.
+HOT void sweeps_ask(struct sweeps *sweeps, uint32_t thread, struct span span, const struct question *question)
 {
-    return a < b ? a : b;
-}
-
-static inline int64_t most_of(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
-static inline int64_t overlap_of(struct span a, struct span b)
-{
-    return most_of(0, least_of(a.end_ns, b.end_ns) - most_of(a.start_ns, b.start_ns));
-}
-
-static inline int64_t saturating_add(int64_t a, int64_t b)
-{
-    int64_t sum;
-    return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
+    span_cover(&sweeps->asked[thread], span);
+    sweeps->failed |= !sorter_add(sweeps->questions, (struct sort_key){thread, span.start_ns, -span.end_ns}, question,
+                                  question ? sizeof *question : 0);
 }
 
 #endif

@@ -1,6 +1,18 @@
 #include "analysis/idle/untimed_work.h"
 
-#include "timeline/launch_excuses.h"
+struct process_streams {
+    size_t count;
+    bool has_many_devices;
+    ARRAY(size_t) places; // of its devices that are in the breakdown
+};
+
+struct untimed_work {
+    struct trace *trace;
+    struct sorter *entries;
+    const size_t *places;
+    ARRAY(struct process_streams) processes;
+    bool any;
+};
 
 static const struct track *track_of(const struct untimed_work *untimed, int64_t track)
 {
@@ -47,31 +59,30 @@ static bool add(struct untimed_work *untimed, struct span span, const struct dev
     return ok;
 }
 
-static bool add_batch(struct untimed_work *untimed, const struct event *batch, struct device_work entry)
+static bool add_batch(struct untimed_work *untimed, struct span span, struct device_work entry)
 {
-    int64_t start_ns = event_get(batch, COL_START), end_ns = start_ns + event_get(batch, COL_DURATION);
     entry.entry = ENTRY_BATCH;
-    if (!add(untimed, (struct span){start_ns, end_ns}, &entry))
+    if (!add(untimed, span, &entry))
         return false;
     entry.entry = ENTRY_DRAIN;
     return !entry.has_launch || !trace_has_flags(untimed->trace, KINDS_DEVICE_WORK, FLAGS_UNTIMED) ||
-           add(untimed, (struct span){end_ns, end_ns}, &entry);
+           add(untimed, (struct span){span.end_ns, span.end_ns}, &entry);
 }
 
-bool untimed_work_add(struct untimed_work *untimed, const struct event *event, const struct launch *launch)
+static bool add_row(void *context, const struct work *row)
 {
-    int64_t flags = event ? event_get(event, COL_FLAGS) : 0;
-    bool is_range = event && event->kind == EVENT_DEVICE_RANGE;
+    struct untimed_work *untimed = context;
     // With no launch, only our own recorder's word for when it was can be trusted.
-    if ((is_range && event_get(event, COL_DETAIL) != DEVICE_RANGE_BATCH) || (flags & FLAG_FAILED) ||
-        (!launch && (flags & (FLAG_BAD_TIME | FLAG_UNTIMED)) == FLAG_BAD_TIME))
+    if (row->kind == EVENT_STREAM_WAIT || (row->flags & FLAG_FAILED) ||
+        (!row->has_launch && (row->flags & (FLAG_BAD_TIME | FLAG_UNTIMED)) == FLAG_BAD_TIME))
         return true;
-    struct device_work entry = device_work_of(untimed->trace, event, launch);
-    if (is_range && !(flags & FLAGS_UNTIMED))
-        return add_batch(untimed, event, entry);
-    if (event && !launch)
-        entry.launch.start_ns = entry.launch.end_ns = event_get(event, COL_START);
-    entry.entry = launch && (launch->flags & FLAG_WAITS) ? ENTRY_UNTIMED_BLOCKING : ENTRY_UNTIMED;
+    struct device_work entry;
+    device_work_of(untimed->trace, row, 0, &entry);
+    if (row->kind == EVENT_DEVICE_RANGE && !(row->flags & FLAGS_UNTIMED))
+        return add_batch(untimed, row->span, entry);
+    if (!row->has_launch)
+        entry.launch.start_ns = entry.launch.end_ns = row->span.start_ns;
+    entry.entry = row->launch_flags & FLAG_WAITS ? ENTRY_UNTIMED_BLOCKING : ENTRY_UNTIMED;
     untimed->any = true;
     return add(untimed, entry.launch, &entry);
 }
@@ -108,13 +119,11 @@ static bool add_drains(void *context, const struct batch *batch)
                                     .process = track_of(untimed, batch->column[COL_TRACK][row])->process,
                                     .entry = ENTRY_DRAIN};
         const struct process_streams *streams = streams_of(untimed, entry.process);
-        if (!streams || !array_cover(&untimed->drains, name))
+        if (!streams)
             return false;
-        uint8_t *drain = &untimed->drains.items[name];
-        if (!*drain)
-            *drain = (uint8_t)(drain_of_call(strings_text(&trace_catalog(untimed->trace)->strings, name)) + 1);
-        bool drains_all = *drain - 1 == DRAINS_DEVICE ? !streams->has_many_devices
-                                                      : *drain - 1 == DRAINS_STREAM && streams->count == 1;
+        enum call_effect effect = trace_call_effect(untimed->trace, name);
+        bool drains_all = effect == CALL_DRAINS_DEVICE ? !streams->has_many_devices
+                                                       : effect == CALL_DRAINS_STREAM && streams->count == 1;
         if (drains_all && !(batch->column[COL_FLAGS][row] & (FLAGS_UNTIMED | FLAG_FAILED | FLAG_CUT)) &&
             !add(untimed, (struct span){entry.launch.end_ns, entry.launch.end_ns}, &entry))
             return false;
@@ -122,17 +131,14 @@ static bool add_drains(void *context, const struct batch *batch)
     return true;
 }
 
-bool untimed_work_finish(struct untimed_work *untimed)
+bool untimed_work_find(struct trace *trace, const size_t *places, struct sorter *entries)
 {
+    struct untimed_work untimed = {.trace = trace, .entries = entries, .places = places};
     struct selection losses = {.kinds = KIND_BIT(EVENT_LOSS)}, calls = {.kinds = KIND_BIT(EVENT_CALL)};
-    return trace_visit(untimed->trace, &losses, 0, add_losses, untimed) &&
-           (!untimed->any || trace_visit(untimed->trace, &calls, 0, add_drains, untimed));
-}
-
-void untimed_work_free(struct untimed_work *untimed)
-{
-    for (size_t i = 0; i < untimed->processes.count; i++)
-        array_free(&untimed->processes.items[i].places);
-    array_free(&untimed->processes);
-    array_free(&untimed->drains);
+    bool ok = work_visit_others(trace, add_row, &untimed) && trace_visit(trace, &losses, 0, add_losses, &untimed) &&
+              (!untimed.any || trace_visit(trace, &calls, 0, add_drains, &untimed));
+    for (size_t i = 0; i < untimed.processes.count; i++)
+        array_free(&untimed.processes.items[i].places);
+    array_free(&untimed.processes);
+    return ok;
 }

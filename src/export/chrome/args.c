@@ -12,8 +12,8 @@ struct members {
 
 bool chrome_learn_own_keys(struct chrome *chrome)
 {
-    for (size_t i = 0; chrome_own_key(i); i++)
-        strings_intern(&chrome->own_keys, bytes_of(chrome_own_key(i)));
+    for (size_t i = 0, subject; i < CHROME_OWN_KEYS; i++)
+        strings_intern(&chrome->own_keys, bytes_of(chrome_own_key(i, &subject)));
     return !chrome->own_keys.failed;
 }
 
@@ -59,12 +59,11 @@ static void put_column(struct members *members, enum column column, const char *
         json_write_real(member(members, key), value_to_real(value));
     } else if (column == COL_DETAIL && event->kind == EVENT_COPY) {
         put_word(members, key, chrome_directions, COPY_DIRECTION_COUNT, copy_direction_of(value));
-        put_word(members, chrome_other_keys[CHROME_KEY_FROM], chrome_memories, MEMORY_KIND_COUNT,
-                 copy_source_of(value));
-        put_word(members, chrome_other_keys[CHROME_KEY_TO], chrome_memories, MEMORY_KIND_COUNT,
+        put_word(members, chrome_other_keys[CHROME_KEY_FROM], memory_words, MEMORY_KIND_COUNT, copy_source_of(value));
+        put_word(members, chrome_other_keys[CHROME_KEY_TO], memory_words, MEMORY_KIND_COUNT,
                  copy_destination_of(value));
     } else if (column == COL_DETAIL && event->kind == EVENT_ALLOCATION) {
-        put_word(members, key, chrome_memories, MEMORY_KIND_COUNT, value);
+        put_word(members, key, memory_words, MEMORY_KIND_COUNT, value);
     } else {
         output_integer(member(members, key), value);
     }
@@ -73,12 +72,10 @@ static void put_column(struct members *members, enum column column, const char *
 static void put_columns(struct members *members, uint32_t columns)
 {
     const struct event *event = members->event;
-    for (size_t i = 0; i < chrome_column_key_count; i++) {
-        enum column column = chrome_column_keys[i].column;
-        if ((columns & COL_BIT(column)) && (chrome_column_keys[i].kinds & KIND_BIT(event->kind))) {
-            put_column(members, column, chrome_column_keys[i].key);
-            columns &= ~COL_BIT(column);
-        }
+    while (columns) {
+        enum column column = columns_pop(&columns);
+        if (column_words[column].chrome_key)
+            put_column(members, column, chrome_key_of(event->kind, column));
     }
     // The sizes and the value imply these two.
     int64_t flags = event_get(event, COL_FLAGS) & ~(int64_t)(FLAG_GRID_IN_ITEMS | FLAG_REAL_VALUE);

@@ -1,3 +1,4 @@
+#include "dialect/names.h"
 #include "export/chrome/chrome.h"
 
 #include <math.h>
@@ -12,7 +13,7 @@ static const char *category_of(const struct chrome *chrome, const struct event *
     static const struct {
         enum event_kind kind;
         const char *category;
-    } kept[] = {{EVENT_RANGE, "cpu_op"}, {EVENT_RANGE, "python_function"}, {EVENT_CALL, "cuda_driver"}};
+    } kept[] = {{EVENT_RANGE, OPERATOR_CATEGORY}, {EVENT_RANGE, PYTHON_CATEGORY}, {EVENT_CALL, "cuda_driver"}};
     if (event_timeless_category(event))
         return event_timeless_category(event);
     struct bytes own = strings_bytes(&chrome->catalog->strings, event_get(event, COL_CATEGORY));

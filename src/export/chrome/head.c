@@ -206,9 +206,9 @@ static int compare_lanes(const void *left, const void *right)
 static bool describe_lanes(struct chrome *chrome)
 {
     const struct lanes *lanes = ordered_lanes(chrome->ordered);
-    struct shown_lane *shown = calloc(lanes->list.count + 1, sizeof *shown);
+    struct shown_lane *shown = allocate(lanes->list.count + 1, sizeof *shown);
     if (!shown)
-        return fail_out_of_memory();
+        return false;
     for (size_t i = 0; i < lanes->list.count; i++)
         shown[i] = (struct shown_lane){lanes->list.items[i], chrome->addresses.items[i]};
     qsort(shown, lanes->list.count, sizeof *shown, compare_lanes);

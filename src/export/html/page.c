@@ -3,7 +3,7 @@
 
 #include "base/units.h"
 #include "model/event_words.h"
-#include "timeline/launch_join.h"
+#include "timeline/work/work.h"
 
 static void report_omissions(const struct page *page, struct health *omissions)
 {
@@ -34,7 +34,7 @@ static void page_free(struct page *page)
 
 static bool write_page(const struct export_job *job)
 {
-    struct page page = {.trace = job->trace, .ordered = launch_check(job->trace) ? ordered_open(job->trace) : NULL};
+    struct page page = {.trace = job->trace, .ordered = work_table_of(job->trace) ? ordered_open(job->trace) : NULL};
     if (!page.ordered)
         return false;
     output_init(&page.output, job->fd, job->name);

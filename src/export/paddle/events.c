@@ -1,5 +1,6 @@
 #include "export/paddle/paddle.h"
 
+#include "dialect/names.h"
 #include "export/walk.h"
 #include "model/kernel_shape.h"
 
@@ -28,8 +29,8 @@ static struct category category_of_range(struct bytes own)
         {"ProfileStep", PYTHON}, {"Forward", PYTHON},           {"Backward", PYTHON},      {"Optimization", PYTHON},
         {"PythonOp", PYTHON},    {"PythonUserDefined", PYTHON},
     };
-    own = bytes_are(own, "cpu_op") ? bytes_of("Operator") : own;
-    own = bytes_are(own, "python_function") ? bytes_of("PythonOp") : own;
+    own = bytes_are(own, OPERATOR_CATEGORY) ? bytes_of("Operator") : own;
+    own = bytes_are(own, PYTHON_CATEGORY) ? bytes_of("PythonOp") : own;
     for (size_t i = 0; i < COUNT_OF(categories); i++)
         if (bytes_are(own, categories[i].name))
             return categories[i];
@@ -202,7 +203,7 @@ static bool write_by_process(struct paddle *paddle)
 {
     int fd = paddle->output.fd;
     const char *name = paddle->output.name;
-    paddle->lines = sorter_open(SORTER_MEMORY);
+    paddle->lines = sorter_open();
     if (!paddle->lines || !output_flush(&paddle->output))
         return false;
     output_init_memory(&paddle->output, &paddle->line);

@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/json_write.h"
 #include "base/utf8.h"
-#include "export/sql/views.h"
 #include "export/walk.h"
 #include "model/event_words.h"
 
@@ -15,7 +14,7 @@
 // SQLite allows 2000.
 #define FIELDS_MAX 1000
 
-const char sql_catalog_schema[] =
+static const char catalog_schema[] =
     "CREATE TABLE recording(origin_ns INTEGER, start_ns INTEGER, end_ns INTEGER, tool TEXT, properties TEXT);\n"
     "CREATE TABLE kinds(id INTEGER PRIMARY KEY, name TEXT);\n"
     "CREATE TABLE strings(id INTEGER PRIMARY KEY, text TEXT, bytes BLOB);\n"
@@ -36,8 +35,7 @@ static bool fail_database(const struct sql_database *database)
     return fail("cannot write %s: %s.%s", database->name, reason, cause ? " Make room, or write somewhere else." : "");
 }
 
-// Frees `sql`.
-static bool execute(struct sql_database *database, struct buffer *sql)
+bool sql_execute(struct sql_database *database, struct buffer *sql)
 {
     const char *text = buffer_text(sql);
     bool ok = !sql->failed &&
@@ -46,11 +44,10 @@ static bool execute(struct sql_database *database, struct buffer *sql)
     return ok;
 }
 
-// `columns` may be empty, for all of them.
-static bool prepare_insert(struct sql_database *database, const char *table, const char *columns, size_t count)
+static bool prepare_insert(struct sql_database *database, const char *table, size_t count)
 {
     struct buffer sql = {0};
-    buffer_printf(&sql, "INSERT INTO \"%s\"%s VALUES(?", table, columns);
+    buffer_printf(&sql, "INSERT INTO \"%s\" VALUES(?", table);
     for (size_t i = 1; i < count; i++)
         buffer_append_text(&sql, ",?");
     buffer_append_text(&sql, ")");
@@ -100,14 +97,8 @@ static void bind_args(struct sql_database *database, int position, struct bytes 
     struct arg arg;
     for (struct bytes rest = args; args_next(&rest, &arg);)
         database->changed_args += !utf8_valid(arg.key) || !utf8_valid(arg.text);
-    database->text.size = 0;
-    output_init_memory(&database->json, &database->text);
-    output_char(&database->json, '{');
-    json_write_args(&database->json, args, false);
-    output_char(&database->json, '}');
-    if (output_flush(&database->json))
-        sqlite3_bind_text64(database->insert, position, (const char *)database->text.data, database->text.size,
-                            SQLITE_TRANSIENT, SQLITE_UTF8);
+    struct bytes json = json_of_args(args, &database->text);
+    sqlite3_bind_text64(database->insert, position, (const char *)json.data, json.size, SQLITE_TRANSIENT, SQLITE_UTF8);
 }
 
 static void append_event_rows(struct buffer *sql)
@@ -115,7 +106,7 @@ static void append_event_rows(struct buffer *sql)
     buffer_append_text(sql, "CREATE TABLE event_rows(kind INTEGER");
     // A value is an integer or a real, and must stay as it is given.
     for (enum column column = 0; column < COL_COUNT; column++)
-        buffer_printf(sql, ", %s%s", column_words[column],
+        buffer_printf(sql, ", %s%s", column_words[column].name,
                       column == COL_VALUE  ? ""
                       : column == COL_ARGS ? " TEXT"
                                            : " INTEGER");
@@ -134,12 +125,9 @@ bool sql_database_open(struct sql_database *database, struct trace *trace, const
         &sql,
         "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA temp_store = FILE; PRAGMA cache_size = -8000;"
         "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d;\n%s",
-        DATABASE_APPLICATION_ID, DATABASE_VERSION, sql_catalog_schema);
+        DATABASE_APPLICATION_ID, DATABASE_VERSION, catalog_schema);
     append_event_rows(&sql);
-    struct sql_column columns[SQL_VIEW_COLUMNS_MAX];
-    for (size_t i = 0; i < sql_view_count; i++)
-        sql_view_columns(&sql_views[i], columns, &sql);
-    return execute(database, &sql);
+    return sql_execute(database, &sql);
 }
 
 void sql_database_close(struct sql_database *database)
@@ -169,28 +157,18 @@ static void bind_column(struct sql_database *database, int position, const struc
 static bool insert_event(void *context, const struct event *event)
 {
     struct sql_database *database = context;
-    int position = 1;
-    bind_integer(database, position, event->kind);
-    for (uint32_t columns = database->columns; columns;)
-        bind_column(database, ++position, event, columns_pop(&columns));
+    bind_integer(database, 1, event->kind);
+    for (enum column column = 0; column < COL_COUNT; column++)
+        bind_column(database, (int)column + 2, event, column);
     return insert(database);
 }
 
-bool sql_load_events(struct sql_database *database, const struct selection *selection)
+bool sql_load_events(struct sql_database *database, bool stands_alone)
 {
-    if (selection && !selection->kinds)
-        return true;
-    database->columns = selection ? selection->columns | COL_BIT(COL_FLAGS) : COLS_ALL;
-    struct buffer list = {0};
-    buffer_append_text(&list, "(kind");
-    for (uint32_t columns = database->columns; columns;)
-        buffer_printf(&list, ", %s", column_words[columns_pop(&columns)]);
-    buffer_append_text(&list, ")");
-    bool ok =
-        prepare_insert(database, "event_rows", buffer_text(&list), 1 + (size_t)__builtin_popcount(database->columns));
-    buffer_free(&list);
-    return ok && (selection ? walk_selection(database->trace, selection, insert_event, database)
-                            : walk_piece(database->trace, insert_event, database));
+    return prepare_insert(database, "event_rows", 1 + COL_COUNT) &&
+           (stands_alone ? walk_piece(database->trace, insert_event, database)
+                         : walk_selection(database->trace, &(struct selection){.kinds = KINDS_ALL, .columns = COLS_ALL},
+                                          insert_event, database));
 }
 
 // ---- The report's tables
@@ -263,8 +241,8 @@ bool sql_load_table(struct sql_database *database, const char *name, struct tabl
     struct buffer sql = {0};
     buffer_printf(&sql, "CREATE TABLE \"%s\"", name);
     sql_append_fields(&sql, table);
-    return execute(database, &sql) && (!with_rows || (prepare_insert(database, name, "", field_count_of(table)) &&
-                                                      insert_rows(database, table, fields)));
+    return sql_execute(database, &sql) && (!with_rows || (prepare_insert(database, name, field_count_of(table)) &&
+                                                          insert_rows(database, table, fields)));
 }
 
 // ---- The catalog
@@ -329,7 +307,7 @@ static void bind_track(struct sql_database *database, const struct catalog *cata
     bind_name(database, 5, track->name);
 }
 
-bool sql_database_finish(struct sql_database *database)
+bool sql_database_finish(struct sql_database *database, bool with_strings)
 {
     const struct catalog *catalog = trace_catalog(database->trace);
     const struct {
@@ -339,13 +317,13 @@ bool sql_database_finish(struct sql_database *database)
     } lists[] = {
         {"recording", 5, 0, 1, bind_recording},
         {"kinds", 2, 0, EVENT_KIND_COUNT, bind_kind},
-        {"strings", 3, 1, strings_count(&catalog->strings), bind_string},
+        {"strings", 3, 1, with_strings ? strings_count(&catalog->strings) : 0, bind_string},
         {"processes", 8, 1, catalog->processes.count, bind_process},
         {"device_rows", 5, 1, catalog->devices.count, bind_device},
         {"tracks", 5, 1, catalog->tracks.count, bind_track},
     };
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        if (!prepare_insert(database, lists[i].table, "", lists[i].column_count))
+        if (!prepare_insert(database, lists[i].table, lists[i].column_count))
             return false;
         for (size_t id = lists[i].first; id < lists[i].end; id++) {
             lists[i].bind(database, catalog, id);

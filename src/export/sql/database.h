@@ -2,7 +2,6 @@
 #ifndef EXPORT_SQL_DATABASE_H
 #define EXPORT_SQL_DATABASE_H
 
-#include "base/output.h"
 #include "model/table.h"
 #include "timeline/trace.h"
 
@@ -15,25 +14,23 @@ struct sql_database {
     int64_t changed_args;
 
     sqlite3_stmt *insert;
-    uint32_t columns; // that `insert` takes
     struct buffer text;
-    struct output json;
 };
 
-// The tables that describe the run, as statements.
-extern const char sql_catalog_schema[];
-
-// Creates every table and view but the report's, empty. A NULL path is a scratch file. Close it whatever the result.
+// Creates every table but the report's, empty, and no view. A NULL path is a scratch file. Close it whatever the
+// result.
 bool sql_database_open(struct sql_database *database, struct trace *trace, const char *path, const char *name);
 void sql_database_close(struct sql_database *database);
 
-// With no selection, all events, as a piece that stands alone. FLAGS is always among the columns.
-bool sql_load_events(struct sql_database *database, const struct selection *selection);
+// Frees `sql`.
+bool sql_execute(struct sql_database *database, struct buffer *sql);
+// `stands_alone` is as for walk_piece().
+bool sql_load_events(struct sql_database *database, bool stands_alone);
 // Creates one of the report's tables. Bit N of `fields` loads field N, and bit 63 all the later ones.
 bool sql_load_table(struct sql_database *database, const char *name, struct table *table, bool with_rows,
                     uint64_t fields);
 // Loads the catalog, which the steps above may add to, and commits.
-bool sql_database_finish(struct sql_database *database);
+bool sql_database_finish(struct sql_database *database, bool with_strings);
 
 // Appends the table's columns, in brackets. A field whose key SQL would take for an earlier one's gains its number.
 void sql_append_fields(struct buffer *sql, const struct table *table);

@@ -1,37 +1,19 @@
-// The statement is first prepared on a probe: a database in which each view and each of the report's tables is a
-// virtual table with no rows. SQLite's planner tells those exactly which columns it needs. An authorizer would not do,
-// since it never hears of the columns in USING. The statement then runs on real tables, which SQLite can index for a
-// join.
+// The statement is first prepared on virtual tables, whose planner tells exactly which columns it needs. An authorizer
+// would not do, since it never hears of the columns in USING. The report's tables are then loaded, and events are
+// scanned as the statement runs. A view that proves to be scanned again and again, as in a join, is copied, and the
+// statement restarted.
 #include "export/sql/query.h"
 
-#include "analysis/tables.h"
 #include "base/nearest.h"
 #include "export/sql/database.h"
 #include "export/sql/result.h"
 #include "export/sql/views.h"
-#include "model/event_words.h"
-
-// event_rows, a view, or one of the report's tables.
-struct stand_in {
-    const char *name;
-    struct trace *trace;
-    const struct sql_view *view;
-    const struct table_spec *spec;
-    struct table *table; // once opened
-    bool is_named, is_read, failed;
-    uint64_t columns_read; // as SQLite's colUsed
-};
-
-struct probe_table {
-    sqlite3_vtab base;
-    struct stand_in *stand_in;
-};
+#include "export/sql/virtual.h"
 
 struct query {
-    struct trace *trace;
+    struct sql_database database;
     const char *sql;
-    sqlite3 *probe;
-    ARRAY(struct stand_in) stand_ins;
+    ARRAY(struct virtual_table) tables;
     bool is_refused; // by the authorizer
     bool is_misuse;
 };
@@ -47,93 +29,19 @@ bool sql_may_use_args(const char *sql)
     return strcasestr(sql, "args") || strcasestr(sql, "natural");
 }
 
-// Not for one of the report's tables.
-static size_t columns_of(const struct stand_in *stand_in, struct sql_column columns[SQL_VIEW_COLUMNS_MAX])
+static bool register_tables(struct query *query)
 {
-    if (stand_in->view)
-        return sql_view_columns(stand_in->view, columns, NULL);
-    columns[0] = (struct sql_column){"kind", 0};
-    for (enum column column = 0; column < COL_COUNT; column++)
-        columns[column + 1] = (struct sql_column){column_words[column], COL_BIT(column)};
-    return COL_COUNT + 1;
-}
-
-// A table tells its fields only once it is open.
-static bool open_table(struct stand_in *stand_in)
-{
-    if (stand_in->spec && !stand_in->table && !stand_in->failed)
-        stand_in->table = stand_in->spec->open(stand_in->trace);
-    stand_in->failed = stand_in->spec && !stand_in->table;
-    return !stand_in->failed;
-}
-
-static void append_columns(struct buffer *sql, const struct stand_in *stand_in)
-{
-    struct sql_column columns[SQL_VIEW_COLUMNS_MAX];
-    if (stand_in->table) {
-        sql_append_fields(sql, stand_in->table);
-        return;
-    }
-    for (size_t i = 0, count = columns_of(stand_in, columns); i < count; i++)
-        buffer_printf(sql, "%s\"%s\"", i ? ", " : "(", columns[i].name);
-    buffer_append_text(sql, ")");
-}
-
-static int connect_table(sqlite3 *probe, void *context, int count, const char *const *words, sqlite3_vtab **result,
-                         char **error)
-{
-    (void)count, (void)words, (void)error;
-    struct stand_in *stand_in = context;
-    if (!open_table(stand_in))
-        return SQLITE_ERROR;
-    stand_in->is_named = true;
-    struct buffer sql = {0};
-    buffer_append_text(&sql, "CREATE TABLE x");
-    append_columns(&sql, stand_in);
-    int status = sqlite3_declare_vtab(probe, buffer_text(&sql));
-    buffer_free(&sql);
-    if (status != SQLITE_OK)
-        return status;
-    struct probe_table *table = calloc(1, sizeof *table);
-    if (!table)
-        return SQLITE_NOMEM;
-    table->stand_in = stand_in;
-    *result = &table->base;
-    return SQLITE_OK;
-}
-
-static int note_columns(sqlite3_vtab *table, sqlite3_index_info *plan)
-{
-    struct stand_in *stand_in = ((struct probe_table *)table)->stand_in;
-    stand_in->is_read = true;
-    stand_in->columns_read |= plan->colUsed;
-    return SQLITE_OK;
-}
-
-static int disconnect_table(sqlite3_vtab *table)
-{
-    free(table);
-    return SQLITE_OK;
-}
-
-static bool open_probe(struct query *query)
-{
-    // Nothing on the probe is ever stepped, so it needs no cursors.
-    static const sqlite3_module module = {
-        .xConnect = connect_table, .xBestIndex = note_columns, .xDisconnect = disconnect_table};
+    struct trace *trace = query->database.trace;
     bool ok = true;
     for (size_t i = 0; ok && i < table_count; i++)
-        ok = array_push(&query->stand_ins,
-                        (struct stand_in){.name = tables[i]->name, .trace = query->trace, .spec = tables[i]});
-    for (size_t i = 0; ok && i < sql_view_count; i++)
-        ok = array_push(&query->stand_ins, (struct stand_in){.name = sql_views[i].name, .view = &sql_views[i]});
-    ok = ok && array_push(&query->stand_ins, (struct stand_in){.name = "event_rows"}) &&
-         sqlite3_open(":memory:", &query->probe) == SQLITE_OK &&
-         sqlite3_exec(query->probe, sql_catalog_schema, NULL, NULL, NULL) == SQLITE_OK;
-    for (size_t i = 0; ok && i < query->stand_ins.count; i++)
-        ok = sqlite3_create_module(query->probe, query->stand_ins.items[i].name, &module, &query->stand_ins.items[i]) ==
-             SQLITE_OK;
-    return ok || fail_out_of_memory();
+        ok = array_push(&query->tables,
+                        (struct virtual_table){.name = tables[i]->name, .trace = trace, .spec = tables[i]});
+    for (size_t i = 0; ok && i < event_view_count; i++)
+        ok = array_push(&query->tables,
+                        (struct virtual_table){.name = event_views[i].name, .trace = trace, .view = &event_views[i]});
+    for (size_t i = 0; ok && i < query->tables.count; i++)
+        ok = virtual_table_register(query->database.handle, &query->tables.items[i]);
+    return ok;
 }
 
 // ---- Saying what is wrong with a statement
@@ -142,7 +50,7 @@ static bool open_probe(struct query *query)
 static void append_listing(struct query *query, const char *sql, struct buffer *list, struct strings *names)
 {
     sqlite3_stmt *listing;
-    sqlite3_prepare_v2(query->probe, sql, -1, &listing, NULL);
+    sqlite3_prepare_v2(query->database.handle, sql, -1, &listing, NULL);
     for (const char *before = ""; sqlite3_step(listing) == SQLITE_ROW; before = ", ") {
         const char *name = (const char *)sqlite3_column_text(listing, 0);
         buffer_printf(list, "%s%s", before, name ? name : "");
@@ -154,9 +62,9 @@ static void append_listing(struct query *query, const char *sql, struct buffer *
 static void list_tables(struct query *query, struct buffer *list, struct strings *names)
 {
     buffer_append_text(list, " The tables are ");
-    for (size_t i = 0; i < query->stand_ins.count; i++) {
-        buffer_printf(list, "%s, ", query->stand_ins.items[i].name);
-        strings_intern(names, bytes_of(query->stand_ins.items[i].name));
+    for (size_t i = 0; i < query->tables.count; i++) {
+        buffer_printf(list, "%s, ", query->tables.items[i].name);
+        strings_intern(names, bytes_of(query->tables.items[i].name));
     }
     append_listing(query, "SELECT name FROM sqlite_master", list, names);
     buffer_append_text(list, ".");
@@ -174,11 +82,12 @@ static void list_columns_of(struct query *query, const char *table, struct buffe
 
 static void list_columns(struct query *query, struct buffer *list, struct strings *names)
 {
-    for (size_t i = 0; i < query->stand_ins.count; i++)
-        if (query->stand_ins.items[i].is_named)
-            list_columns_of(query, query->stand_ins.items[i].name, list, names);
+    for (size_t i = 0; i < query->tables.count; i++)
+        if (query->tables.items[i].is_named)
+            list_columns_of(query, query->tables.items[i].name, list, names);
     sqlite3_stmt *listing;
-    sqlite3_prepare_v2(query->probe, "SELECT name FROM sqlite_master WHERE instr(lower(?), name)", -1, &listing, NULL);
+    sqlite3_prepare_v2(query->database.handle, "SELECT name FROM sqlite_master WHERE instr(lower(?), name)", -1,
+                       &listing, NULL);
     sqlite3_bind_text(listing, 1, query->sql, -1, SQLITE_STATIC);
     while (sqlite3_step(listing) == SQLITE_ROW)
         list_columns_of(query, (const char *)sqlite3_column_text(listing, 0), list, names);
@@ -194,7 +103,7 @@ static bool explain(struct query *query)
 {
     struct buffer copy = {0}, list = {0};
     struct strings names = {0};
-    buffer_append_text(&copy, sqlite3_errmsg(query->probe));
+    buffer_append_text(&copy, sqlite3_errmsg(query->database.handle));
     const char *message = buffer_text(&copy), *colon = strchr(message, ':'), *dot = strrchr(message, '.');
     if (strstr(message, "no such table: "))
         list_tables(query, &list, &names);
@@ -230,17 +139,18 @@ static bool check_statement(struct query *query)
 {
     sqlite3_stmt *first = NULL, *second = NULL;
     const char *rest = "";
-    sqlite3_set_authorizer(query->probe, authorize, &query->is_refused);
-    int status = sqlite3_prepare_v2(query->probe, query->sql, -1, &first, &rest);
-    bool has_more =
-        status == SQLITE_OK && (sqlite3_prepare_v2(query->probe, rest, -1, &second, NULL) != SQLITE_OK || second);
+    sqlite3_set_authorizer(query->database.handle, authorize, &query->is_refused);
+    int status = sqlite3_prepare_v2(query->database.handle, query->sql, -1, &first, &rest);
+    bool has_more = status == SQLITE_OK &&
+                    (sqlite3_prepare_v2(query->database.handle, rest, -1, &second, NULL) != SQLITE_OK || second);
     bool reads = first && sqlite3_stmt_readonly(first) && sqlite3_column_count(first) > 0, is_empty = !first;
     if (status == SQLITE_OK) {
         sqlite3_finalize(first);
         sqlite3_finalize(second);
     }
-    for (size_t i = 0; i < query->stand_ins.count; i++)
-        if (query->stand_ins.items[i].failed)
+    sqlite3_set_authorizer(query->database.handle, NULL, NULL);
+    for (size_t i = 0; i < query->tables.count; i++)
+        if (query->tables.items[i].failed)
             return false;
     query->is_misuse = status != SQLITE_OK || has_more || !reads;
     if (status != SQLITE_OK)
@@ -252,60 +162,67 @@ static bool check_statement(struct query *query)
 
 // ---- Running it
 
-static struct selection events_read(const struct query *query)
+// Whoever lists the tables sees those of an export.
+static bool load(struct query *query)
 {
-    struct selection selection = {0};
-    for (size_t i = 0; i < query->stand_ins.count; i++) {
-        const struct stand_in *stand_in = &query->stand_ins.items[i];
-        if (stand_in->spec || !stand_in->is_read)
-            continue;
-        struct sql_column columns[SQL_VIEW_COLUMNS_MAX];
-        selection.kinds |= stand_in->view ? stand_in->view->kinds : KINDS_ALL;
-        for (size_t column = 0, count = columns_of(stand_in, columns); column < count; column++)
-            selection.columns |= stand_in->columns_read >> column & 1 ? columns[column].sources : 0;
-    }
-    return selection;
-}
-
-static bool load(struct query *query, struct sql_database *database)
-{
+    struct sql_database *database = &query->database;
     bool lists_tables = strcasestr(query->sql, "sqlite_") || strcasestr(query->sql, "pragma");
-    struct selection selection = events_read(query);
-    for (size_t i = 0; i < query->stand_ins.count; i++) {
-        struct stand_in *stand_in = &query->stand_ins.items[i];
-        if (stand_in->spec && (stand_in->is_named || lists_tables) &&
-            !(open_table(stand_in) &&
-              sql_load_table(database, stand_in->name, stand_in->table, stand_in->is_read, stand_in->columns_read)))
+    bool reads_rows = strcasestr(query->sql, "event_rows") != NULL;
+    for (size_t i = 0; i < query->tables.count; i++) {
+        struct virtual_table *table = &query->tables.items[i];
+        reads_rows |= lists_tables && table->view && table->is_read;
+        if (table->spec && (table->is_named || lists_tables) &&
+            !(virtual_table_open(table) &&
+              sql_load_table(database, table->name, table->table, table->is_read, table->columns_read)))
             return false;
     }
-    return sql_load_events(database, &selection) && sql_database_finish(database);
+    struct buffer views = {0};
+    if (lists_tables)
+        sql_append_views(&views);
+    return sql_execute(database, &views) && (!reads_rows || sql_load_events(database, false)) &&
+           sql_database_finish(database, reads_rows || strcasestr(query->sql, "strings"));
+}
+
+// NULL if the statement failed for another reason.
+static struct virtual_table *find_rescanned(struct query *query)
+{
+    struct virtual_table *found = NULL;
+    for (size_t i = 0; i < query->tables.count; i++) {
+        found = query->tables.items[i].scans > VIRTUAL_SCANS_MAX ? &query->tables.items[i] : found;
+        query->tables.items[i].scans = 0;
+    }
+    return found;
 }
 
 static struct table *run(struct query *query)
 {
-    struct sql_database database;
-    sqlite3_stmt *statement = NULL;
-    struct table *result = NULL;
-    if (sql_database_open(&database, query->trace, NULL, NULL) && load(query, &database)) {
-        trace_progress(query->trace, "Running the statement", 0, 0);
-        if (sqlite3_prepare_v2(database.handle, query->sql, -1, &statement, NULL) == SQLITE_OK)
-            result = sql_result(statement);
-        else
-            error_set("the statement failed: %s.", sqlite3_errmsg(database.handle));
+    for (;;) {
+        sqlite3_stmt *statement;
+        trace_progress(query->database.trace, "Running the statement", 0, 0);
+        if (sqlite3_prepare_v2(query->database.handle, query->sql, -1, &statement, NULL) != SQLITE_OK)
+            return (void)fail("the statement failed: %s.", sqlite3_errmsg(query->database.handle)), NULL;
+        struct table *result = sql_result(statement);
+        sqlite3_finalize(statement);
+        struct virtual_table *rescanned = result ? NULL : find_rescanned(query);
+        if (!rescanned)
+            return result;
+        struct buffer copy = {0};
+        virtual_table_append_copy(rescanned, &copy);
+        if (!sql_execute(&query->database, &copy))
+            return NULL;
     }
-    sqlite3_finalize(statement);
-    sql_database_close(&database);
-    return result;
 }
 
 struct table *sql_query(struct trace *trace, const char *sql, bool *is_misuse)
 {
-    struct query query = {.trace = trace, .sql = sql};
-    struct table *result = open_probe(&query) && check_statement(&query) ? run(&query) : NULL;
+    struct query query = {.sql = sql};
+    bool ok = sql_database_open(&query.database, trace, NULL, NULL) && register_tables(&query) &&
+              check_statement(&query) && load(&query);
+    struct table *result = ok ? run(&query) : NULL;
     *is_misuse = query.is_misuse;
-    sqlite3_close(query.probe);
-    for (size_t i = 0; i < query.stand_ins.count; i++)
-        table_close(query.stand_ins.items[i].table);
-    array_free(&query.stand_ins);
+    sql_database_close(&query.database);
+    for (size_t i = 0; i < query.tables.count; i++)
+        table_close(query.tables.items[i].table);
+    array_free(&query.tables);
     return result;
 }

@@ -1,5 +1,4 @@
-// Runs one SQL statement that only reads. Just the tables, kinds and columns that it uses are loaded, into a scratch
-// database.
+// Runs one SQL statement that only reads.
 #ifndef EXPORT_SQL_QUERY_H
 #define EXPORT_SQL_QUERY_H
 

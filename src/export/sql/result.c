@@ -149,13 +149,13 @@ static void close_result(struct table *table)
 struct table *sql_result(sqlite3_stmt *statement)
 {
     size_t count = (size_t)sqlite3_column_count(statement);
-    struct result *result = calloc(1, sizeof *result);
+    struct result *result = allocate(1, sizeof *result);
     if (!result)
-        return (void)fail_out_of_memory(), NULL;
+        return NULL;
     result->fields = calloc(count, sizeof *result->fields);
     result->contents = calloc(count, sizeof *result->contents);
     result->table = (struct table){result->fields, count, 0, fill_row, close_result, 0, NULL};
-    result->rows = sorter_open(SORTER_MEMORY);
+    result->rows = sorter_open();
     bool ok = result->rows && ((result->fields && result->contents) || fail_out_of_memory());
     for (size_t i = 0; ok && i < count; i++)
         ok = name_field(result, &result->fields[i], sqlite3_column_name(statement, (int)i));

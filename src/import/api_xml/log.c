@@ -73,7 +73,7 @@ static struct bytes behind(struct bytes text, const char *part)
 
 static bool opens_record(struct bytes text)
 {
-    return text.size > strlen("<api") && (text_starts_with(text, "<api") || text_starts_with(text, "<sys")) &&
+    return text.size > strlen("<api") && (bytes_start_with(text, "<api") || bytes_start_with(text, "<sys")) &&
            text.data[strlen("<api")] <= ' ';
 }
 
@@ -84,7 +84,7 @@ static struct bytes find_record(struct bytes text)
         text = from(text, tag);
         if (opens_record(text))
             return text;
-        text = text_starts_with(text, "<!--") ? behind(text, "-->") : from(text, tag + 1);
+        text = bytes_start_with(text, "<!--") ? behind(text, "-->") : from(text, tag + 1);
     }
     return from(text, text.data + text.size);
 }
@@ -120,7 +120,7 @@ static bool parse(struct api_log *log, bool is_call, struct bytes opening, struc
 
 static bool parse_with_raw_name(struct api_log *log, struct bytes text)
 {
-    if (!text_starts_with(text, CALL_OPENING))
+    if (!bytes_start_with(text, CALL_OPENING))
         return false;
     struct bytes name = from(text, text.data + strlen(CALL_OPENING));
     const uint8_t *data = memmem(name.data, name.size, "<data ", strlen("<data "));
@@ -154,7 +154,7 @@ static void skip_gap(struct api_log *log, struct bytes gap, bool has_record)
     else if (!has_record && tag && !memchr(tag, '>', from(gap, tag).size))
         report(log, &fault_cut_short, window_offset(&log->window) + (uint64_t)(tag - gap.data));
     // A record whose first line is damaged leaves its data behind.
-    if (text_contains(gap, "<data ") && !text_contains(gap, "<!--"))
+    if (bytes_contain(gap, "<data ") && !bytes_contain(gap, "<!--"))
         report(log, &fault_bad_record, window_offset(&log->window));
     log->window.at += gap.size;
 }
@@ -176,7 +176,7 @@ static enum step read_record(struct api_log *log, bool *is_read)
         report(log, &fault_raw_name, offset);
         *is_read = true;
     }
-    if (!is_closed && !rest.size && !text_contains(text, "</report>"))
+    if (!is_closed && !rest.size && !bytes_contain(text, "</report>"))
         report(log, &fault_cut_short, offset);
     else if (!*is_read)
         report(log, &fault_bad_record, offset);

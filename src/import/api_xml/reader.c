@@ -1,7 +1,7 @@
 // A thread's log of calls and its log of system intervals are read side by side: the runtime writes a call's intervals
 // right after the call, and they add up to its `system`.
+#include "dialect/calls.h"
 #include "import/api_xml/log.h"
-#include "import/call_roles.h"
 #include "import/decimal.h"
 
 #include <inttypes.h>
@@ -44,12 +44,12 @@ static bool recognises(const struct import_head *head)
 {
     struct bytes text = text_trim(head->text);
     const uint8_t *root =
-        text_starts_with(text, "<") ? memmem(text.data, text.size, "<report", strlen("<report")) : NULL;
+        bytes_start_with(text, "<") ? memmem(text.data, text.size, "<report", strlen("<report")) : NULL;
     const uint8_t *root_end = root ? memchr(root, '>', (size_t)(text.data + text.size - root)) : NULL;
     if (!root_end)
         return false;
     struct bytes rest = text_trim((struct bytes){root_end + 1, (size_t)(text.data + text.size - root_end - 1)});
-    return text_contains(rest, "<api ") || text_contains(rest, "<sys ") || text_starts_with(rest, "</report") ||
+    return bytes_contain(rest, "<api ") || bytes_contain(rest, "<sys ") || bytes_start_with(rest, "</report") ||
            !memchr(rest.data, '>', rest.size);
 }
 
@@ -73,8 +73,8 @@ static bool identify(struct reader *reader, struct import_file *file)
     head = text_of_head(head, &room);
     const char *name = base_name(file->name), *stem = strstr(name, FILE_STEM);
     const char *digits = stem ? stem + strlen(FILE_STEM) : "";
-    struct log_file log = {.is_system = !text_contains(head, "<api ") &&
-                                        (text_contains(head, "<sys ") || strncmp(name, "Sys", strlen("Sys")) == 0)};
+    struct log_file log = {.is_system = !bytes_contain(head, "<api ") &&
+                                        (bytes_contain(head, "<sys ") || strncmp(name, "Sys", strlen("Sys")) == 0)};
     if (!decimal_parse_integer((struct bytes){(const uint8_t *)digits, strspn(digits, "0123456789")}, &log.thread))
         log.thread = VALUE_NULL;
     buffer_free(&room);

@@ -46,8 +46,8 @@ static const struct {
 static enum memory_kind memory_named(struct bytes text)
 {
     for (size_t kind = MEMORY_PAGEABLE; kind < MEMORY_KIND_COUNT; kind++) {
-        size_t size = strlen(chrome_memories[kind]);
-        if (text.size >= size && strncasecmp((const char *)text.data, chrome_memories[kind], size) == 0)
+        size_t size = strlen(memory_words[kind]);
+        if (text.size >= size && strncasecmp((const char *)text.data, memory_words[kind], size) == 0)
             return (enum memory_kind)kind;
     }
     return MEMORY_UNKNOWN;
@@ -75,7 +75,7 @@ int64_t arguments_copy_detail(struct bytes name)
     };
     for (size_t direction = 0; direction < COUNT_OF(spellings); direction++)
         for (size_t i = 0; i < COUNT_OF(spellings[0]) && spellings[direction][i]; i++)
-            if (text_contains(name, spellings[direction][i]))
+            if (bytes_contain(name, spellings[direction][i]))
                 return copy_detail((enum copy_direction)direction, memory_named(after(name, "(")),
                                    memory_named(after(name, "-> ")));
     return 0;
@@ -120,9 +120,9 @@ static void read_details(struct bytes details, struct event *event)
 // PyTorch numbers its kinds of device, with 0 for the CPU, and Paddle names a place.
 static enum memory_kind memory_at(struct bytes place)
 {
-    if (text_contains(place, "pinned"))
+    if (bytes_contain(place, "pinned"))
         return MEMORY_PINNED;
-    return bytes_are(place, "0") || text_contains(place, "cpu") ? MEMORY_PAGEABLE : MEMORY_DEVICE;
+    return bytes_are(place, "0") || bytes_contain(place, "cpu") ? MEMORY_PAGEABLE : MEMORY_DEVICE;
 }
 
 static void set_flat_size(struct event *event, enum column first, int64_t size)
@@ -195,7 +195,7 @@ static bool use(struct reader *reader, const struct record *record, enum foreign
 {
     switch (key) {
     case FOREIGN_ENVIRONMENT:
-        if (value.type != JSON_OBJECT && value.type != JSON_ARRAY && !text_contains(value_text(reader, value), "="))
+        if (value.type != JSON_OBJECT && value.type != JSON_ARRAY && !bytes_contain(value_text(reader, value), "="))
             return false;
         reader_fault(reader, &fault_environment, record);
         return true;

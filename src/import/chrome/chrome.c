@@ -21,9 +21,9 @@ static bool has_title(struct bytes text)
     if (!end || text.data[0] == '<' || memchr(text.data, 0, (size_t)(end - text.data)))
         return false;
     struct bytes inner = text_trim((struct bytes){end + 2, text.size - (size_t)(end + 2 - text.data)});
-    const uint8_t *quote = text_starts_with(inner, "\"") ? memchr(inner.data + 1, '"', inner.size - 1) : NULL;
+    const uint8_t *quote = bytes_start_with(inner, "\"") ? memchr(inner.data + 1, '"', inner.size - 1) : NULL;
     return quote && root_key_of((struct bytes){inner.data + 1, (size_t)(quote - inner.data - 1)}) != ROOT_UNKNOWN &&
-           text_contains(text, "\"traceEvents\"");
+           bytes_contain(text, "\"traceEvents\"");
 }
 
 // The events may begin beyond the head, or the file may be cut before them, so JSON that does not end here is taken
@@ -35,7 +35,7 @@ static bool recognises(const struct import_head *head)
         return has_title(text);
     if (text.data[0] == '[' && bytes_are(text_trim((struct bytes){text.data + 1, text.size - 1}), "]"))
         return true;
-    return text_contains(text, "\"traceEvents\"") || text_contains(text, "\"ph\"") ||
+    return bytes_contain(text, "\"traceEvents\"") || bytes_contain(text, "\"ph\"") ||
            (has_open_brackets(text) && (text.data[0] == '{' || head->raw.size < INPUT_PEEK_MAX));
 }
 

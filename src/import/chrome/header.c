@@ -22,12 +22,12 @@ static const struct {
 
 static void name_vendor(struct reader *reader, uint32_t device, struct bytes name, int64_t warp_size)
 {
-    bool is_amd = text_contains(name, "AMD") || text_contains(name, "Radeon") || text_contains(name, "Instinct");
+    bool is_amd = bytes_contain(name, "AMD") || bytes_contain(name, "Radeon") || bytes_contain(name, "Instinct");
     if (is_amd || warp_size == 64)
         import_device_property(reader->import, device, arg_text("api", "hip"));
     if (is_amd) {
         import_device_property(reader->import, device, arg_text("vendor", "AMD"));
-    } else if (text_contains(name, "NVIDIA") || text_contains(name, "Tesla") || text_contains(name, "GeForce")) {
+    } else if (bytes_contain(name, "NVIDIA") || bytes_contain(name, "Tesla") || bytes_contain(name, "GeForce")) {
         import_device_property(reader->import, device, arg_text("api", "cuda"));
         import_device_property(reader->import, device, arg_text("vendor", "NVIDIA"));
     }

@@ -1,5 +1,6 @@
 // The files that `gpuline export --format chrome` writes, read back into the events and the catalog that they came
 // from.
+#include "dialect/names.h"
 #include "import/chrome/reader.h"
 #include "model/findings.h"
 
@@ -149,7 +150,7 @@ static bool begin_event(struct reader *reader, const struct record *record, stru
         if (value_is(reader, args[i].key, chrome_other_keys[CHROME_KEY_TRUE_CATEGORY]))
             category = args[i].value;
     enum event_kind kind;
-    bool is_finer = value_is(reader, category, "cpu_op") || value_is(reader, category, "python_function") ||
+    bool is_finer = value_is(reader, category, OPERATOR_CATEGORY) || value_is(reader, category, PYTHON_CATEGORY) ||
                     value_is(reader, category, "cuda_driver");
     if (is_finer && record->category)
         kind = record->category->kind;
@@ -180,7 +181,7 @@ static int64_t read_amount(struct reader *reader, struct event *event, struct js
 {
     struct bytes text = value_text(reader, value);
     bool is_measure = event->kind == EVENT_COUNTER || event->kind == EVENT_SAMPLE;
-    if (!is_measure && !text_contains(text, ".") && !text_contains(text, "e") && !bytes_are(text, "null"))
+    if (!is_measure && !bytes_contain(text, ".") && !bytes_contain(text, "e") && !bytes_are(text, "null"))
         return value_integer(reader, value);
     double real;
     event_add_flags(event, is_measure ? 0 : FLAG_REAL_VALUE);
@@ -200,7 +201,7 @@ static int64_t read_column(struct reader *reader, struct event *event, enum colu
     if (column == COL_DETAIL && event->kind == EVENT_COPY)
         return event_get(event, COL_DETAIL) | word_number(reader, value, chrome_directions, COPY_DIRECTION_COUNT);
     if (column == COL_DETAIL && event->kind == EVENT_ALLOCATION)
-        return word_number(reader, value, chrome_memories, MEMORY_KIND_COUNT);
+        return word_number(reader, value, memory_words, MEMORY_KIND_COUNT);
     return value_integer(reader, value);
 }
 
@@ -229,10 +230,10 @@ static void read_other(struct reader *reader, struct event *event, enum chrome_k
         event_set(event, COL_STATIC_SHARED, value_integer(reader, value));
     else if (key == CHROME_KEY_FROM)
         event_set(event, COL_DETAIL,
-                  detail | copy_detail(0, word_number(reader, value, chrome_memories, MEMORY_KIND_COUNT), 0));
+                  detail | copy_detail(0, word_number(reader, value, memory_words, MEMORY_KIND_COUNT), 0));
     else if (key == CHROME_KEY_TO)
         event_set(event, COL_DETAIL,
-                  detail | copy_detail(0, 0, word_number(reader, value, chrome_memories, MEMORY_KIND_COUNT)));
+                  detail | copy_detail(0, 0, word_number(reader, value, memory_words, MEMORY_KIND_COUNT)));
     else if (key == CHROME_KEY_TRUE_DURATION)
         event_set(event, COL_DURATION, value_integer(reader, value));
     else if (key == CHROME_KEY_NAME_BYTES)
@@ -259,13 +260,12 @@ static void read_argument(struct reader *reader, struct event *event, struct mem
     size_t index = word->own_index;
     if (!word->is_own) {
         keep_free_form(reader, member);
-    } else if (index < chrome_column_key_count) {
-        enum column column = chrome_column_keys[index].column;
-        event_set(event, column, read_column(reader, event, column, member.value));
-    } else if ((index -= chrome_column_key_count) < FLAG_COUNT) {
-        event_add_flags(event, INT64_C(1) << index);
+    } else if (index < COL_COUNT) {
+        event_set(event, (enum column)index, read_column(reader, event, (enum column)index, member.value));
+    } else if (index < CHROME_OTHERS_FROM) {
+        event_add_flags(event, INT64_C(1) << (index - COL_COUNT));
     } else {
-        read_other(reader, event, (enum chrome_key)(index - FLAG_COUNT), member.value);
+        read_other(reader, event, (enum chrome_key)(index - CHROME_OTHERS_FROM), member.value);
     }
 }
 

@@ -192,9 +192,9 @@ struct piece *pieces_next(struct pieces *pieces, uint64_t *position)
 
 struct pieces *pieces_open(const struct scan_plan *plan, struct input *input, unsigned threads, size_t piece_size)
 {
-    struct pieces *pieces = calloc(1, sizeof *pieces);
+    struct pieces *pieces = allocate(1, sizeof *pieces);
     if (!pieces)
-        return (void)fail_out_of_memory(), NULL;
+        return NULL;
     pieces->plan = plan;
     pieces->piece_size = piece_size;
     pieces->threads = threads < THREADS_MAX ? threads : THREADS_MAX;

@@ -37,9 +37,9 @@ static int64_t key_of(struct reader *reader, struct json_value value)
     if (number != VALUE_NULL)
         return number;
     struct bytes text = value_text(reader, value);
-    if (text_starts_with(text, "stream "))
+    if (bytes_start_with(text, "stream "))
         number = number_after(text, " ");
-    else if (text_contains(text, "(C++)") || text_contains(text, "(Python)"))
+    else if (bytes_contain(text, "(C++)") || bytes_contain(text, "(Python)"))
         number = number_after(text, "");
     return number != VALUE_NULL ? number : NAMED_KEYS + import_string(reader->import, text);
 }
@@ -121,13 +121,13 @@ static void learn_role(struct reader *reader, struct owner *owner, struct bytes 
             reader->tool = "rocprof";
         }
     }
-    if (text_contains(name, "/host:")) {
+    if (bytes_contain(name, "/host:")) {
         owner->role = OWNER_XLA_HOST;
         reader->tool = "XLA";
     } else if (number_after(name, "/device:GPU:") != VALUE_NULL) {
         owner->role = OWNER_XLA_DEVICE;
         owner->device_number = number_after(name, "/device:GPU:");
-    } else if (reader->is_rocprof && text_starts_with(name, "GPU") && number_after(name, "GPU") != VALUE_NULL) {
+    } else if (reader->is_rocprof && bytes_start_with(name, "GPU") && number_after(name, "GPU") != VALUE_NULL) {
         owner->role = OWNER_ROCPROF_DEVICE;
         owner->device_number = number_after(name, "GPU");
         if (reader->first_device_number == VALUE_NULL)
@@ -157,7 +157,7 @@ void rows_read_metadata(struct reader *reader, const struct record *record)
 static uint32_t plain_thread_name(struct reader *reader, uint32_t name)
 {
     struct bytes text = catalog_bytes(reader->import->catalog, name);
-    if (!text_starts_with(text, "thread ") || number_after(text, " ") == VALUE_NULL || text.data[text.size - 1] != ')')
+    if (!bytes_start_with(text, "thread ") || number_after(text, " ") == VALUE_NULL || text.data[text.size - 1] != ')')
         return name;
     const char *start = (const char *)text.data + strlen("thread "), *end = (const char *)text.data + text.size - 1;
     start += strspn(start, "0123456789");

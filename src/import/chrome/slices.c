@@ -1,8 +1,9 @@
 // What kind of event another tool's slice or instant is, and where it belongs.
-#include "import/call_roles.h"
+#include "dialect/calls.h"
+#include "dialect/names.h"
+#include "dialect/operator_name.h"
 #include "import/chrome/reader.h"
 #include "import/decimal.h"
-#include "model/operator_name.h"
 
 // `ts` is the exact time cut to whole microseconds.
 #define EXACT_TIME_SLACK_NS 1000
@@ -19,10 +20,10 @@ static bool has_key(const struct reader *reader, const struct record *record, en
 
 static enum event_kind kind_of_work(struct bytes name)
 {
-    if (text_starts_with(name, "Memcpy") || text_starts_with(name, "MEMCPY") ||
-        (text_starts_with(name, "Copy") && arguments_copy_detail(name)))
+    if (bytes_start_with(name, "Memcpy") || bytes_start_with(name, "MEMCPY") ||
+        (bytes_start_with(name, "Copy") && arguments_copy_detail(name)))
         return EVENT_COPY;
-    if (text_starts_with(name, "Memset") || text_starts_with(name, "MEMSET") || bytes_are(name, "FillBuffer"))
+    if (bytes_start_with(name, "Memset") || bytes_start_with(name, "MEMSET") || bytes_are(name, "FillBuffer"))
         return EVENT_FILL;
     return bytes_are(name, "Marker") || bytes_are(name, "<barrier packet>") ? EVENT_DEVICE_RANGE : EVENT_KERNEL;
 }
@@ -30,7 +31,7 @@ static enum event_kind kind_of_work(struct bytes name)
 // XLA draws each device's modules and operators beside its streams, over the same time.
 static bool is_xla_stream(const struct reader *reader, const struct row *row)
 {
-    return !row->name || text_contains(catalog_bytes(reader->import->catalog, row->name), "Stream #");
+    return !row->name || bytes_contain(catalog_bytes(reader->import->catalog, row->name), "Stream #");
 }
 
 static enum event_kind kind_by_owner(const struct reader *reader, const struct record *record, const struct row *row,
@@ -58,7 +59,7 @@ static enum event_kind kind_of(const struct reader *reader, const struct record 
     if (record->phase != 'X' && record->phase != 'B') {
         // Paddle's ReservedAllocate is the pool from which its Allocate takes.
         bool is_memory =
-            bytes_are(name, "[memory]") && !text_starts_with(json_bytes(&reader->piece->json, record->cat), "Reserved");
+            bytes_are(name, "[memory]") && !bytes_start_with(json_bytes(&reader->piece->json, record->cat), "Reserved");
         return is_memory ? EVENT_ALLOCATION : EVENT_MARK;
     }
     if (!record->category)
@@ -122,7 +123,7 @@ static void name_event(struct reader *reader, const struct record *record, struc
 static bool lacks_process(const struct reader *reader, const struct record *record, const struct row *row)
 {
     return (row->pid < 0 && value_is(reader, record->cat, "overhead")) ||
-           (row->pid == 0 && row->tid == 0 && value_is(reader, record->cat, "python_function"));
+           (row->pid == 0 && row->tid == 0 && value_is(reader, record->cat, PYTHON_CATEGORY));
 }
 
 static void place_event(struct reader *reader, const struct record *record, struct row *row, const struct facts *facts,
@@ -184,7 +185,7 @@ static bool only_marks_span(const struct reader *reader, const struct record *re
         return record->category && (record->category->traits & CATEGORY_SPAN_ONLY) &&
                (value_is(reader, record->pid, "Spans") || value_is(reader, record->pid, "Traces"));
     return !record->cat.type && record->pid.type == JSON_STRING &&
-           (bytes_are(name, "Record Window End") || text_starts_with(name, "Iteration Start: "));
+           (bytes_are(name, "Record Window End") || bytes_start_with(name, "Iteration Start: "));
 }
 
 bool slice_build(struct reader *reader, const struct record *record, struct row *row, struct event *event)

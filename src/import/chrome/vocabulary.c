@@ -1,13 +1,14 @@
 #include "import/chrome/vocabulary.h"
+#include "dialect/names.h"
 
 #define WORD_SIZE_MAX 64
 #define STEPS KIND_BIT(EVENT_FRAME)
 
 static const struct category categories[] = {
     // PyTorch
-    {"cpu_op", EVENT_RANGE, STEPS, CATEGORY_PLAIN_ARGS},
+    {OPERATOR_CATEGORY, EVENT_RANGE, STEPS, CATEGORY_PLAIN_ARGS},
     {"user_annotation", EVENT_RANGE, STEPS, CATEGORY_PLAIN_ARGS},
-    {"python_function", EVENT_RANGE, STEPS, CATEGORY_PLAIN_ARGS},
+    {PYTHON_CATEGORY, EVENT_RANGE, STEPS, CATEGORY_PLAIN_ARGS},
     {"cpu_instant_event", EVENT_RANGE, STEPS, 0},
     {"fwdbwd", EVENT_RANGE, STEPS, CATEGORY_PLAIN_ARGS},
     {"cuda_runtime", EVENT_CALL, 0, 0},
@@ -121,9 +122,12 @@ void vocabulary_init(struct vocabulary *vocabulary)
         add(vocabulary->categories, categories[i].name)->category = &categories[i];
     for (size_t i = 0; i < COUNT_OF(foreign_keys); i++)
         add(vocabulary->keys, foreign_keys[i].text)->foreign = foreign_keys[i].key;
-    for (size_t i = 0; chrome_own_key(i); i++) {
-        struct word *word = add(vocabulary->keys, chrome_own_key(i));
-        word->own_index = word->is_own ? word->own_index : (uint8_t)i;
+    for (size_t i = 0, subject; i < CHROME_OWN_KEYS; i++) {
+        const char *key = chrome_own_key(i, &subject);
+        if (!key)
+            continue;
+        struct word *word = add(vocabulary->keys, key);
+        word->own_index = word->is_own ? word->own_index : (uint8_t)subject;
         word->is_own = true;
     }
 }

@@ -64,7 +64,7 @@ struct word {
     const struct category *category;
     enum foreign_key foreign;
     bool is_own;       // our export writes this key
-    uint8_t own_index; // for chrome_own_key(): the first with this text
+    uint8_t own_index; // the subject that chrome_own_key() gives
 };
 
 struct vocabulary {

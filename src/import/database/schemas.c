@@ -31,7 +31,7 @@ static bool is_database(const struct import_head *head)
 
 static bool is_rocpd(const struct import_head *head)
 {
-    return is_database(head) && text_contains(head->raw, "rocpd_info_");
+    return is_database(head) && bytes_contain(head->raw, "rocpd_info_");
 }
 
 static bool explain(const struct database *database)

@@ -1,5 +1,5 @@
 // What the program's threads did: CUDA calls, NVTX, libraries' ranges, and the time that the profiler took.
-#include "import/call_roles.h"
+#include "dialect/calls.h"
 #include "import/nsys/nsys.h"
 
 #include <inttypes.h>
@@ -56,7 +56,7 @@ static void read_call(struct nsys *nsys, struct event *event)
     struct catalog *catalog = nsys->import->catalog;
     struct bytes name = call_plain_name(catalog_bytes(catalog, nsys_string(nsys, NSYS_NAME)));
     int64_t result = nsys_integer(nsys, CALL_RESULT);
-    bool is_driver = text_starts_with(name, "cu") && !text_starts_with(name, "cuda");
+    bool is_driver = bytes_start_with(name, "cu") && !bytes_start_with(name, "cuda");
     uint32_t plain_name = import_string(nsys->import, name);
     set_thread(nsys, event);
     event_set(event, COL_NAME, plain_name);

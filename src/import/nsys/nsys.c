@@ -82,11 +82,11 @@ static void read_warnings(struct nsys *nsys)
          "CASE WHEN severity IN (2, 3) AND (text GLOB '*CU[DP][AT]*' OR text GLOB '*NVTX*') THEN lower(text) END");
     while (database_scan_next(&nsys->scan)) {
         struct bytes text = database_text(&nsys->scan, 1);
-        if (text_contains(text, "dropped") || text_contains(text, "overflow") || text_contains(text, "incomplete"))
+        if (bytes_contain(text, "dropped") || bytes_contain(text, "overflow") || bytes_contain(text, "incomplete"))
             health_add(health, "dropped_by_profiler", SEVERITY_INCOMPLETE, 1,
                        "%.500s: Nsight Systems warns that it dropped events. Its table DIAGNOSTIC_EVENT has the words.",
                        nsys->database->file_name);
-        else if (text_contains(text, "might have been collected") &&
+        else if (bytes_contain(text, "might have been collected") &&
                  map_find(&nsys->processes, nsys_pid(nsys_integer(nsys, 0)), 0))
             health_add(health, "profiler_warning", SEVERITY_NOTE, 1,
                        "%.500s: Nsight Systems warns that it may not have collected every event, as it does when it "

@@ -47,7 +47,7 @@ static bool identify(struct reader *reader, struct import_file *file)
     head = text_of_head(head, &reader->columns);
     uint64_t columns = csv_sniff(&rocprof_csv_format, head);
     enum rocprof_table table = rocprof_table_of(columns);
-    if (table == TABLE_CALLS && text_contains(head, "HSA_") && text_contains(head, "hsa_"))
+    if (table == TABLE_CALLS && bytes_contain(head, "HSA_") && bytes_contain(head, "hsa_"))
         table = TABLE_HSA_CALLS;
     if (file->reopens)
         import_file_close(file);
@@ -131,7 +131,7 @@ static bool read_agent(struct reader *reader)
         struct arg column = {.key = catalog_bytes(import->catalog, reader->headings.items[i]),
                              .number = csv_integer(csv, csv->fields.items[i]),
                              .text = csv->fields.items[i]};
-        column.type = column.number == VALUE_NULL || text_contains(column.key, "name") ? ARG_TEXT : ARG_INTEGER;
+        column.type = column.number == VALUE_NULL || bytes_contain(column.key, "name") ? ARG_TEXT : ARG_INTEGER;
         if (column.key.size && column.text.size)
             buffer_append_arg(&reader->columns, column);
     }
@@ -179,7 +179,7 @@ static uint32_t process_of(struct reader *reader, int64_t pid)
 static bool has_right_kind(const struct reader *reader)
 {
     struct bytes kind = text_trim(csv_text(&reader->csv, ROCPROF_KIND));
-    return !csv_has(&reader->csv, ROCPROF_KIND) || text_starts_with(kind, "KERNEL") || text_contains(kind, "MEMORY");
+    return !csv_has(&reader->csv, ROCPROF_KIND) || bytes_start_with(kind, "KERNEL") || bytes_contain(kind, "MEMORY");
 }
 
 static bool read_times(struct reader *reader, int64_t *number)
@@ -223,7 +223,7 @@ static bool read_record(struct reader *reader, struct rocprof_record *record)
     int name = reader->table == TABLE_COPIES ? ROCPROF_DIRECTION : ROCPROF_NAME;
     record->name = csv_text(csv, reader->table == TABLE_ALLOCATIONS ? ROCPROF_OPERATION : name);
     record->domain = text_trim(csv_text(csv, ROCPROF_DOMAIN));
-    if (!record->name.size && !csv_has(csv, ROCPROF_KIND) && !text_starts_with(record->domain, "MARKER"))
+    if (!record->name.size && !csv_has(csv, ROCPROF_KIND) && !bytes_start_with(record->domain, "MARKER"))
         return false;
     record->process = process_of(reader, number[ROCPROF_PID]);
     return true;

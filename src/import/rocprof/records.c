@@ -115,7 +115,7 @@ static uint32_t category_of(struct rocprof_run *run, struct bytes domain)
 
 static bool is_marker(const struct rocprof_record *record)
 {
-    return (text_starts_with(record->domain, "MARKER_CORE") || bytes_are(record->domain, "MARKER_API")) &&
+    return (bytes_start_with(record->domain, "MARKER_CORE") || bytes_are(record->domain, "MARKER_API")) &&
            !bytes_are(record->name, "roctxGetThreadId");
 }
 
@@ -124,10 +124,10 @@ static bool follow_call(struct rocprof_run *run, const struct rocprof_record *re
 {
     if (!run->has_hsa_calls || !import_wants_column(run->import, COL_CORRELATION))
         return true;
-    if (text_starts_with(record->domain, "HSA"))
+    if (bytes_start_with(record->domain, "HSA"))
         outer_calls_add_inner(&run->outer_calls, place_among_calls(run, record));
-    else if ((flags & FLAG_LAUNCHES) || text_starts_with(record->name, "hipMemcpy") ||
-             text_starts_with(record->name, "hipMemset"))
+    else if ((flags & FLAG_LAUNCHES) || bytes_start_with(record->name, "hipMemcpy") ||
+             bytes_start_with(record->name, "hipMemset"))
         return outer_calls_add(&run->outer_calls, place_among_calls(run, record));
     return true;
 }
@@ -159,7 +159,7 @@ static enum copy_direction direction_of(struct bytes name)
                                           [COPY_DEVICE_TO_DEVICE] = "DEVICE_TO_DEVICE",
                                           [COPY_HOST_TO_HOST] = "HOST_TO_HOST"};
     for (size_t i = COPY_HOST_TO_DEVICE; i < COUNT_OF(endings); i++)
-        if (text_contains(name, endings[i]))
+        if (bytes_contain(name, endings[i]))
             return (enum copy_direction)i;
     return COPY_UNKNOWN;
 }
@@ -190,7 +190,7 @@ void rocprof_add_copy(struct rocprof_run *run, const struct rocprof_record *reco
 static enum memory_kind memory_of(struct rocprof_run *run, const struct rocprof_record *record, bool frees)
 {
     int64_t address = record->number[ROCPROF_ADDRESS];
-    if (text_contains(record->name, "SCRATCH"))
+    if (bytes_contain(record->name, "SCRATCH"))
         return MEMORY_SCRATCH;
     int64_t *known =
         frees ? map_find(&run->memories, record->process, address) : map_slot(&run->memories, record->process, address);
@@ -207,7 +207,7 @@ static enum memory_kind memory_of(struct rocprof_run *run, const struct rocprof_
 void rocprof_add_allocation(struct rocprof_run *run, const struct rocprof_record *record)
 {
     const int64_t *number = record->number;
-    bool frees = text_contains(record->name, "FREE") || text_contains(record->name, "RECLAIM");
+    bool frees = bytes_contain(record->name, "FREE") || bytes_contain(record->name, "RECLAIM");
     enum memory_kind memory = memory_of(run, record, frees);
     struct event event;
     begin(&event, EVENT_ALLOCATION, record, import_thread(run->import, record->process, number[ROCPROF_THREAD]),

@@ -9,7 +9,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define NO_BYTES ((struct bytes){NULL, 0})
 #define PROPERTIES_SIZE_MAX 8192
 

@@ -1,7 +1,8 @@
 // Only its own thread touches a thread's lists, and it is marked busy meanwhile, so a signal handler keeps out.
 #include "inject/core/open_ranges.h"
 
-#include "model/operator_name.h"
+#include "dialect/names.h"
+#include "dialect/operator_name.h"
 
 #include <errno.h>
 #include <pthread.h>

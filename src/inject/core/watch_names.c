@@ -1,7 +1,7 @@
-// Tells which watches a name matches. model/marker_pattern.h has the definition.
+// Tells which watches a name matches. dialect/marker_pattern.h has the definition.
+#include "dialect/marker_pattern.h"
 #include "inject/common/keep_errno.h"
 #include "inject/core/capture.h"
-#include "model/marker_pattern.h"
 #include "spool/counter_plan.h"
 
 #include <dlfcn.h>

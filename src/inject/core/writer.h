@@ -2,6 +2,7 @@
 #ifndef INJECT_CORE_WRITER_H
 #define INJECT_CORE_WRITER_H
 
+#include "schema/macros.h"
 #include "spool/control.h"
 #include "spool/layout.h"
 #include "spool/ticks.h"
@@ -9,7 +10,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define HOT static inline __attribute__((always_inline))
 #define COLD __attribute__((cold, noinline))
 #define INTERNAL __attribute__((visibility("hidden")))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)

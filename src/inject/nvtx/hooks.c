@@ -1,11 +1,12 @@
 // NVTX 3. Each executable or library that uses it has a table of its own, loads us from NVTX_INJECTION64_PATH on its
 // first call, and asks us to fill the table in.
+#include "dialect/names.h"
+#include "dialect/operator_name.h"
 #include "inject/core/quick_followed.h"
 #include "inject/nvtx/attributes.h"
 #include "inject/nvtx/described.h"
 #include "inject/nvtx/names.h"
 #include "inject/nvtx/schemas.h"
-#include "model/operator_name.h"
 
 #include <pthread.h>
 #include <sys/syscall.h>

@@ -1,8 +1,8 @@
 #include "inject/nvtx/names.h"
 
 #include "base/utf8.h"
+#include "dialect/nccl_terms.h"
 #include "inject/nvtx/slots.h"
-#include "model/nccl_terms.h"
 
 #include <errno.h>
 #include <stdio.h>

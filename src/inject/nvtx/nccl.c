@@ -1,7 +1,7 @@
 #include "inject/nvtx/nccl.h"
 
+#include "dialect/nccl_terms.h"
 #include "inject/common/keep_errno.h"
-#include "model/nccl_terms.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,6 @@
 // Follows the ranges of NCCL's domain, while paused too, for what a reader could not work out from a part of the run:
-// which calls a group's kernel serves, and how many ranks a communicator has. model/nccl_terms.h has the results' keys.
+// which calls a group's kernel serves, and how many ranks a communicator has. dialect/nccl_terms.h has the results'
+// keys.
 #ifndef INJECT_NVTX_NCCL_H
 #define INJECT_NVTX_NCCL_H
 

@@ -4,7 +4,7 @@
 #include "inject/common/keep_errno.h"
 #include "inject/nvtx/names.h"
 #include "inject/nvtx/schemas.h"
-#include "model/wide_integer.h"
+#include "schema/wide_integer.h"
 
 #include <stdio.h>
 

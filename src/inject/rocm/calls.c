@@ -1,5 +1,7 @@
 #include "inject/rocm/calls.h"
 
+#include "dialect/calls.h"
+#include "dialect/words.h"
 #include "inject/rocm/buffer.h"
 #include "inject/rocm/rest.h"
 
@@ -40,58 +42,21 @@ static _Thread_local struct {
     bool is_captured; // the outermost call is
 } thread __attribute__((tls_model("initial-exec")));
 
-// A name fits if it has this start, and somewhere the part. The first that fits decides. FLAG_LAUNCHES is not here:
-// the SDK tells us which calls submit work.
-static const struct {
-    const char *start, *part;
-    unsigned roles, traits;
-} rules[] = {
-    {"hipProfilerStart", "", 0, STARTS_CAPTURE},
-    {"hipProfilerStop", "", 0, STOPS_CAPTURE},
-    {"hip", "LastError", 0, HAS_NO_STATUS},
-    {"hipGetError", "", 0, HAS_NO_STATUS},
-    {"hipApiName", "", 0, HAS_NO_STATUS},
-    {"hipGetCmdName", "", 0, HAS_NO_STATUS},
-    {"hipKernelNameRef", "", 0, HAS_NO_STATUS},
-    {"hipGetStreamDeviceId", "", 0, HAS_NO_STATUS},
-    {"hipCreateChannelDesc", "", 0, HAS_NO_STATUS},
-    {"__hip", "egister", 0, HAS_NO_STATUS},
-    {"hipGraph", "", 0, 0},
-    {"hip", "Synchronize", FLAG_WAITS, 0},
-    {"hipMemcpy", "Async", 0, 0},
-    {"hipMemcpy", "", FLAG_WAITS, 0},
-    {"hipModuleLoad", "", FLAG_COMPILES, 0},
-    {"hipLibraryLoad", "", FLAG_COMPILES, 0},
-    {"hipLinkComplete", "", FLAG_COMPILES, 0},
-    {"hip", "Malloc", FLAG_ALLOCATES, 0},
-    {"hip", "Free", FLAG_ALLOCATES, 0},
-    {"hipHostAlloc", "", FLAG_ALLOCATES, 0},
-    {"hipMemAlloc", "", FLAG_ALLOCATES, 0},
-    {"hipMemCreate", "", FLAG_ALLOCATES, 0},
-    {"hipMemRelease", "", FLAG_ALLOCATES, 0},
-    {"hsa_signal_group_wait", "", FLAG_WAITS, 0},
-    {"hsa_", "signal_wait", FLAG_WAITS, HAS_NO_STATUS},
-    {"hsa_signal_load", "", 0, HAS_NO_STATUS},
-    {"hsa_signal_exchange", "", 0, HAS_NO_STATUS},
-    {"hsa_signal_cas", "", 0, HAS_NO_STATUS},
-    {"hsa_queue_", "_index_", 0, HAS_NO_STATUS},
-    {"hsa_executable_load", "", FLAG_COMPILES, 0},
-    {"hsa_executable_freeze", "", FLAG_COMPILES, 0},
-    {"hsa_", "_allocate", FLAG_ALLOCATES, 0},
-    {"hsa_", "_free", FLAG_ALLOCATES, 0},
-};
+static const char without_status[] =
+    "hip*LastError* hipGetError* hipApiName* hipGetCmdName* hipKernelNameRef* hipGetStreamDeviceId* "
+    "hipCreateChannelDesc* __hip*egister* hsa_*signal_wait* hsa_signal_load* hsa_signal_exchange* hsa_signal_cas* "
+    "hsa_queue*_index_*";
 
 static void describe_function(struct function *function, const char *api, const char *name)
 {
+    struct bytes text = bytes_of(name);
     function->site.name = name;
     function->site.api = api;
-    for (size_t i = 0; i < sizeof rules / sizeof *rules; i++) {
-        if (strncmp(name, rules[i].start, strlen(rules[i].start)) == 0 && strstr(name, rules[i].part)) {
-            function->site.roles = rules[i].roles;
-            function->traits = rules[i].traits;
-            return;
-        }
-    }
+    // The SDK tells us which calls submit work.
+    function->site.roles = call_roles(text) & ~(unsigned)FLAG_LAUNCHES;
+    function->traits = (words_match(without_status, text) ? HAS_NO_STATUS : 0) |
+                       (bytes_are(text, "hipProfilerStart") ? STARTS_CAPTURE : 0) |
+                       (bytes_are(text, "hipProfilerStop") ? STOPS_CAPTURE : 0);
 }
 
 // The SDK's own constant, or NULL beyond its last function.

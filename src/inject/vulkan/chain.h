@@ -11,13 +11,12 @@
 
 #include "inject/vulkan/registry/newer.h"
 
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-
 // Calls through these are not recorded. What the layer below lacks is NULL.
 struct functions {
 #define COMMAND(name, type, task, ...) type (*name)(__VA_ARGS__); // NOLINT(bugprone-macro-parentheses)
 #define ALIAS(name, of, type, task, ...) COMMAND(name, type, task, __VA_ARGS__)
 #include "inject/vulkan/registry/commands.def"
+#include "schema/macros.h"
 #undef COMMAND
 #undef ALIAS
 };

@@ -113,7 +113,7 @@ static bool visit_blocks(struct excerpt *excerpt, uint32_t kinds, uint32_t neede
             !may_hold_some(excerpt, header))
             continue;
         struct batch *batch = &excerpt->batch;
-        if (!block_index_read(&index->blocks.items[i], &excerpt->payload))
+        if (!block_read(&index->blocks.items[i], "the recording", &excerpt->payload))
             return false;
         if (!block_decode(excerpt->codec, header, buffer_bytes(&excerpt->payload), columns, batch))
             return fail("the recording is damaged");
@@ -186,9 +186,9 @@ static bool survey(struct excerpt *excerpt)
 struct excerpt *excerpt_open(struct compactor *compactor, const struct excerpt_choice *choice,
                              struct excerpt_survey *found)
 {
-    struct excerpt *excerpt = calloc(1, sizeof *excerpt);
+    struct excerpt *excerpt = allocate(1, sizeof *excerpt);
     if (!excerpt)
-        return (void)fail_out_of_memory(), NULL;
+        return NULL;
     excerpt->compactor = compactor;
     excerpt->choice = *choice;
     if (compactor->totals.kept_from_ns >= choice->from_ns)

@@ -92,9 +92,9 @@ static bool read_patterns(struct buffer *text, int folder_fd)
 
 struct kernel_filter *kernel_filter_load(int folder_fd)
 {
-    struct kernel_filter *filter = calloc(1, sizeof *filter);
+    struct kernel_filter *filter = allocate(1, sizeof *filter);
     if (!filter)
-        return (void)fail_out_of_memory(), NULL;
+        return NULL;
     filter->names.strings = &filter->strings;
     if (read_patterns(&filter->text, folder_fd) && split_patterns(filter))
         return filter;

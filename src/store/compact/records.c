@@ -6,7 +6,6 @@
 #define DEVICE_ID_MAX (1U << 20)
 // The records are in another core's cache, and the processor's own prefetching stops at each page.
 #define PREFETCH_WORDS 128
-#define HOT static inline __attribute__((always_inline))
 
 static const uint8_t fixed_words[RECORD_SKIPPED + 1] = {
     [RECORD_RANGE_END_FULL] = 2, [RECORD_CALL_END_FULL] = 4, [RECORD_ASYNC_BEGIN] = 5, [RECORD_ASYNC_END] = 2,

@@ -3,6 +3,7 @@
 #define STORE_COMPACT_STATE_H
 
 #include "base/map.h"
+#include "store/block_walk.h"
 #include "store/compact/compactor.h"
 #include "store/compact/device_clock.h"
 #include "store/compact/kernel_filter.h"
@@ -132,15 +133,9 @@ struct ring {
     ARRAY(uint64_t) evicted;     // numbers of the files to delete at the next checkpoint
 };
 
-struct located_block {
-    struct block_header header;
-    uint64_t payload_offset;
-    int fd;
-};
-
 // The blocks of the trace, and after them those of the ring.
 struct block_index {
-    ARRAY(struct located_block) blocks;
+    ARRAY(struct found_block) blocks;
     size_t trace_blocks;
     uint64_t indexed_size;
 };
@@ -320,7 +315,6 @@ typedef bool (*definition_visitor)(void *context, const struct definition_header
 bool block_index_add(struct compactor *compactor, int fd, uint64_t from, uint64_t to);
 // Brings the index up to what has been written.
 bool block_index_update(struct compactor *compactor);
-bool block_index_read(const struct located_block *block, struct buffer *payload);
 bool block_index_visit_definitions(struct compactor *compactor, definition_visitor visit, void *context);
 
 // checkpoint.c

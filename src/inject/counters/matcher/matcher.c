@@ -1,7 +1,7 @@
 // Gives --counter-kernel the very meaning that --kernel has in reports, and likewise --frame-marker. It is a library of
 // its own so that only a program whose mangled names are matched has to load a demangler.
+#include "dialect/marker_pattern.h"
 #include "model/demangle.h"
-#include "model/marker_pattern.h"
 #include "model/names.h"
 
 __attribute__((visibility("default"))) bool gpuline_kernel_matches(const char *name, const char *pattern)

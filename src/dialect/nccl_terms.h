@@ -1,8 +1,8 @@
 // The words in NCCL's NVTX ranges, and those that the recorder adds to them. Inline, so that injected code can use it.
-#ifndef MODEL_NCCL_TERMS_H
-#define MODEL_NCCL_TERMS_H
+#ifndef DIALECT_NCCL_TERMS_H
+#define DIALECT_NCCL_TERMS_H
 
-#include "model/wide_integer.h"
+#include "schema/wide_integer.h"
 
 #define NCCL_DOMAIN "NCCL"
 #define NCCL_GROUP_END "ncclGroupEnd"

@@ -1,7 +1,7 @@
 // Which names --frame-marker, --save-when and --capture-range mean. `record` and `report` must agree, so this is a
 // header that injected code can include. Both also try a mangled name in its demangled form.
-#ifndef MODEL_MARKER_PATTERN_H
-#define MODEL_MARKER_PATTERN_H
+#ifndef DIALECT_MARKER_PATTERN_H
+#define DIALECT_MARKER_PATTERN_H
 
 #include <fnmatch.h>
 #include <locale.h>

@@ -1,14 +1,11 @@
 // Frameworks append ids to the names of their ranges, which would give one operator a row for each call. This finds
 // where they begin. It needs only libc, so injected code can use it.
-#ifndef MODEL_OPERATOR_NAME_H
-#define MODEL_OPERATOR_NAME_H
+#ifndef DIALECT_OPERATOR_NAME_H
+#define DIALECT_OPERATOR_NAME_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
-
-// PyTorch's name for the category of its operators.
-#define OPERATOR_CATEGORY "cpu_op"
 
 static inline bool operator_name_has(const char *name, size_t size, size_t at, const char *part)
 {

@@ -1,7 +1,7 @@
 // Unsigned 64-bit numbers in arguments. Those beyond a signed integer are mostly hashes and ids, which a real would
 // spoil, so they are kept as decimal text. Inline and free of the locale, so that injected code can use it.
-#ifndef MODEL_WIDE_INTEGER_H
-#define MODEL_WIDE_INTEGER_H
+#ifndef SCHEMA_WIDE_INTEGER_H
+#define SCHEMA_WIDE_INTEGER_H
 
 #include "schema/args.h"
 

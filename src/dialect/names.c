@@ -1,0 +1,47 @@
+#include "dialect/names.h"
+
+#include "dialect/words.h"
+
+#define HASH_DIGITS 8
+
+// PyTorch's and Paddle's names.
+unsigned roles_of_name(struct bytes name)
+{
+    unsigned roles = bytes_start_with(name, "aten::") ? RANGE_OPERATOR | RANGE_BUILT_IN : 0;
+    if (words_match("ProfilerStep* ProfileStep*", name) || bytes_start_with(name, "PyTorch Profiler"))
+        roles |= RANGE_STEP;
+    if (words_match("Optimizer.* Optimization", name))
+        return roles | RANGE_OPTIMIZER;
+    return words_match("*autograd::* *Backward* *GradNode*", name) ? roles | RANGE_BACKWARD : roles;
+}
+
+unsigned roles_of_category(struct bytes category)
+{
+    if (words_match(OPERATOR_CATEGORY " Operator", category))
+        return RANGE_OPERATOR;
+    return bytes_are(category, PYTHON_CATEGORY) ? RANGE_PYTHON : 0;
+}
+
+bool kernel_communicates(const char *name)
+{
+    static const char *const parts[] = {"nccl",      "rccl",       "xccl",          "allreduce",      "all_reduce",
+                                        "allgather", "all_gather", "reducescatter", "reduce_scatter", "alltoall",
+                                        "all_toall", "allto_all",  "all_to_all"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (strcasestr(name, parts[i]))
+            return true;
+    return false;
+}
+
+bool name_is_a_hash(struct bytes name)
+{
+    return name.size > HASH_DIGITS && name.data[name.size - HASH_DIGITS - 1] == '#' &&
+           strspn((const char *)name.data + name.size - HASH_DIGITS, "0123456789abcdef") == HASH_DIGITS;
+}
+
+enum overhead_cause overhead_cause_of(struct bytes name)
+{
+    if (bytes_are(name, "Command Buffer Full"))
+        return OVERHEAD_FULL_QUEUE;
+    return bytes_contain(name, "Loading") ? OVERHEAD_LOADING_CODE : OVERHEAD_PROFILER;
+}

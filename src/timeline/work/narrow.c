@@ -1,0 +1,77 @@
+// Finds how little of a trace the chosen part needs. Work can run long after its launch, so that is a run of
+// correlations, and not a stretch of time.
+#include "timeline/work/stages.h"
+
+struct stream {
+    bool is_in_reach, has_wait;
+    int64_t last_wait; // from before the reach. It may hold up the first work in it.
+};
+
+struct narrowing {
+    struct builder *builder;
+    struct stream *streams; // by track
+};
+
+static bool cover_spans(void *context, const struct batch *batch)
+{
+    struct builder *builder = context;
+    for (size_t row = 0; row < batch->count; row++)
+        if (!(batch->column[COL_FLAGS][row] & FLAGS_UNTIMED) &&
+            (batch->kind != EVENT_CALL || (batch->column[COL_FLAGS][row] & FLAG_WAITS)))
+            span_cover(&builder->during, batch_span(batch, row));
+    return true;
+}
+
+static bool cover_correlations(void *context, const struct batch *batch)
+{
+    struct narrowing *narrowing = context;
+    for (size_t row = 0; row < batch->count; row++) {
+        int64_t correlation = batch->column[COL_CORRELATION][row];
+        if (correlation == VALUE_NULL || !spans_touch(batch_span(batch, row), narrowing->builder->during))
+            continue;
+        id_bounds_cover(&narrowing->builder->correlations, correlation);
+        narrowing->streams[batch->column[COL_TRACK][row]].is_in_reach = true;
+    }
+    return true;
+}
+
+static bool find_last_waits(void *context, const struct batch *batch)
+{
+    struct narrowing *narrowing = context;
+    for (size_t row = 0; row < batch->count; row++) {
+        int64_t correlation = batch->column[COL_CORRELATION][row];
+        struct stream *stream = &narrowing->streams[batch->column[COL_TRACK][row]];
+        if (!stream->is_in_reach || correlation == VALUE_NULL || correlation >= narrowing->builder->correlations.least)
+            continue;
+        stream->last_wait = stream->has_wait ? most_of(stream->last_wait, correlation) : correlation;
+        stream->has_wait = true;
+    }
+    return true;
+}
+
+bool work_narrow(struct builder *builder)
+{
+    struct trace *trace = builder->trace;
+    size_t track_count = trace_catalog(trace)->tracks.count;
+    struct narrowing narrowing = {builder, allocate(track_count, sizeof *narrowing.streams)};
+    const uint32_t correlation = COL_BIT(COL_CORRELATION);
+    struct selection correlated = {.kinds = ONLY(CALL) | KINDS_LAUNCHED,
+                                   .columns = correlation,
+                                   .only_with = correlation,
+                                   .during = &builder->during};
+    builder->during = trace_bounds(trace);
+    builder->correlations = NO_IDS;
+    builder->table->is_tied = builder->by_thread && trace_has_columns(trace, ONLY(CALL), correlation) &&
+                              trace_has_columns(trace, KINDS_DEVICE_WORK, correlation);
+    bool ok = narrowing.streams &&
+              trace_visit(trace, &(struct selection){.kinds = KINDS_RANGES | ONLY(FRAME) | ONLY(CALL)}, FILTER_PART,
+                          cover_spans, builder) &&
+              trace_visit(trace, &correlated, 0, cover_correlations, &narrowing) &&
+              trace_visit(trace, &(struct selection){.kinds = ONLY(STREAM_WAIT), .columns = correlation}, 0,
+                          find_last_waits, &narrowing);
+    for (size_t track = 0; ok && track < track_count; track++)
+        if (narrowing.streams[track].has_wait)
+            id_bounds_cover(&builder->correlations, narrowing.streams[track].last_wait);
+    free(narrowing.streams);
+    return ok;
+}

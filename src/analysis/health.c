@@ -10,14 +10,12 @@ static const struct field fields[] = {
 
 static void fill(struct trace *trace, const void *rows, size_t index, struct cell *cell)
 {
-    static const char *const severities[] = {
-        [SEVERITY_NOTE] = "note", [SEVERITY_INCOMPLETE] = "incomplete", [SEVERITY_LOST] = "lost"};
     const struct problem *problem = &((const struct health *)rows)->problems.items[index];
     (void)trace;
     *cell++ = cell_text(bytes_of(problem->kind));
     *cell++ = cell_integer(problem->count);
     *cell++ = cell_text(bytes_of(problem->message));
-    *cell++ = cell_text(bytes_of(severities[problem->severity]));
+    *cell++ = cell_text(bytes_of(severity_words[problem->severity]));
 }
 
 struct table *health_table_so_far(struct trace *trace)

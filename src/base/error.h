@@ -7,8 +7,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
-
 // What a cursor's `next` gives.
 enum step {
     STEP_ITEM,

@@ -77,7 +77,7 @@ static bool read_kernels(struct planner *planner)
 // ---- What the user should know, now and in every report
 
 // Says `before`, the names and `after`, unless there are no names.
-static void announce(struct planner *planner, const char *kind, enum severity severity, const char *before,
+static void announce(struct planner *planner, enum problem_id problem, const char *before,
                      const struct counter_list *names, const char *after)
 {
     struct buffer message = {0};
@@ -86,7 +86,7 @@ static void announce(struct planner *planner, const char *kind, enum severity se
     buffer_printf(&message, ". %s", after);
     if (names->count) {
         fprintf(stderr, "gpuline: %s\n", buffer_text(&message));
-        define_problem(&planner->runs->problems, kind, severity, (int64_t)names->count, buffer_text(&message));
+        define_problem(&planner->runs->problems, problem, (int64_t)names->count, "%s", buffer_text(&message));
     }
     buffer_free(&message);
 }
@@ -109,13 +109,12 @@ static bool announce_shortfalls(struct planner *planner)
         choice->catalog.vendor->check_permission(&choice->catalog);
     for (size_t i = 0; ok && i < choice->kept.count; i++)
         ok = !is_refused(&choice->catalog, choice->kept.items[i]) || array_push(&refused, choice->kept.items[i]);
-    announce(planner, "counters_refused", SEVERITY_INCOMPLETE,
+    announce(planner, PROBLEM_COUNTERS_REFUSED,
              "The timeline is recorded, but permission is lacking for these counters, which are null: ", &refused,
              buffer_text(&choice->catalog.refusal));
-    announce(planner, "counters_left_out", SEVERITY_NOTE,
-             "These counters do not fit in --max-passes: ", &choice->left_out,
+    announce(planner, PROBLEM_COUNTERS_LEFT_OUT, "These counters do not fit in --max-passes: ", &choice->left_out,
              "Allow more passes, or collect them in another run.");
-    announce(planner, "counters_split", SEVERITY_NOTE,
+    announce(planner, PROBLEM_COUNTERS_SPLIT,
              "No pass holds all the inputs of these counters, so their values mix several executions: ", &split,
              "Trust them only for kernels that do the same each time.");
     array_free(&refused);

@@ -162,8 +162,8 @@ static bool write_trace(const struct export_job *job)
     ordered_close(ordered);
     ok = ok && write_frames(&apex);
     omissions_report(&apex.omissions, job, "devices, streams, launch sizes or arguments");
-    health_add(job->omissions, "rounded", SEVERITY_NOTE, apex.rounded,
-               "A kernel's times were rounded down to the unit. --time-unit ns keeps them whole.");
+    omit(job->omissions, "rounded", apex.rounded,
+         "A kernel's times were rounded down to the unit. --time-unit ns keeps them whole.");
     sorter_close(apex.pairs);
     omissions_free(&apex.omissions);
     array_free(&apex.ids);

@@ -130,10 +130,10 @@ static bool write_trace(const struct export_job *job)
     for (int64_t thread = 0; ok && (thread == 0 || thread < xml.thread_count); thread++)
         ok = write_log(&xml.folder, thread, LOG_CALLS) && write_log(&xml.folder, thread, LOG_SYSTEM);
     omissions_report(&xml.omissions, job, "process ids, thread ids, correlations or arguments");
-    health_add(job->omissions, "unsplit_call", SEVERITY_NOTE, xml.unsplit_calls,
-               "The format cannot say that a call's time in the driver was not recorded. It has system=\"0\".");
-    health_add(job->omissions, "stray_interval", SEVERITY_NOTE, xml.stray_intervals,
-               "The format has no place for time in the driver outside any call.");
+    omit(job->omissions, "unsplit_call", xml.unsplit_calls,
+         "The format cannot say that a call's time in the driver was not recorded. It has system=\"0\".");
+    omit(job->omissions, "stray_interval", xml.stray_intervals,
+         "The format has no place for time in the driver outside any call.");
     folder_close(&xml.folder);
     omissions_free(&xml.omissions);
     array_free(&xml.threads);

@@ -7,6 +7,8 @@
 
 // The kind of an omission that is about the whole trace, and so has no count.
 #define OMISSION_GENERAL "general"
+// Adds to a job's omissions. They are no problems of the trace, so each format words its own.
+void omit(struct health *omissions, const char *kind, int64_t count, const char *format, ...) PRINTF_LIKE(4, 5);
 
 struct export_job {
     struct trace *trace;

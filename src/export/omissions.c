@@ -3,6 +3,19 @@
 #include "base/utf8.h"
 #include "model/event_words.h"
 
+#include <stdarg.h>
+#include <stdio.h>
+
+void omit(struct health *omissions, const char *kind, int64_t count, const char *format, ...)
+{
+    char message[PROBLEM_MESSAGE_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    health_restore(omissions, kind, SEVERITY_NOTE, count, message);
+}
+
 bool omissions_admit(struct omissions *omissions, const struct event *event, uint32_t kinds)
 {
     int64_t flags = event_get(event, COL_FLAGS);
@@ -29,16 +42,16 @@ void omissions_report(const struct omissions *omissions, const struct export_job
 {
     struct health *list = job->omissions;
     for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
-        health_add(list, kind_words[kind].name, SEVERITY_NOTE, omissions->by_kind[kind],
-                   "The format has no place for %s.", kind_words[kind].plural);
-    health_add(list, "untimed", SEVERITY_NOTE, omissions->untimed,
-               "The format cannot mark an event that never ended or has impossible times or none, so it is left out.");
-    health_add(list, "failure", SEVERITY_NOTE, omissions->failures, "The format cannot say that a call failed.");
-    health_add(list, "changed_name", SEVERITY_NOTE, omissions->changed_names,
-               "A name has bytes that the format does not allow. Each became U+FFFD.");
-    health_add(list, OMISSION_GENERAL, SEVERITY_NOTE, !health_complete(&trace_catalog(job->trace)->health),
-               "The format cannot say that the trace is incomplete. Tell whoever reads it.");
-    health_add(list, OMISSION_GENERAL, SEVERITY_NOTE, 1, "The format has no place for %s.", details);
+        omit(list, kind_words[kind].name, omissions->by_kind[kind], "The format has no place for %s.",
+             kind_words[kind].plural);
+    omit(list, "untimed", omissions->untimed,
+         "The format cannot mark an event that never ended or has impossible times or none, so it is left out.");
+    omit(list, "failure", omissions->failures, "The format cannot say that a call failed.");
+    omit(list, "changed_name", omissions->changed_names,
+         "A name has bytes that the format does not allow. Each became U+FFFD.");
+    omit(list, OMISSION_GENERAL, !health_complete(&trace_catalog(job->trace)->health),
+         "The format cannot say that the trace is incomplete. Tell whoever reads it.");
+    omit(list, OMISSION_GENERAL, 1, "The format has no place for %s.", details);
 }
 
 void omissions_free(struct omissions *omissions)

@@ -270,11 +270,11 @@ static bool write_rows(struct rcp *rcp)
 static void report_omissions(const struct rcp *rcp)
 {
     if (rcp->renamed)
-        health_add(rcp->job->omissions, "names_changed", SEVERITY_NOTE, rcp->renamed,
-                   "RCP's CSV cannot quote, so commas in names became semicolons, and control characters spaces.");
+        omit(rcp->job->omissions, "names_changed", rcp->renamed,
+             "RCP's CSV cannot quote, so commas in names became semicolons, and control characters spaces.");
     if (rcp->without_counters > 0)
-        health_add(rcp->job->omissions, "kernels_left_out", SEVERITY_NOTE, rcp->without_counters,
-                   "RCP's CSV lists only the dispatches that have counters, so other kernels were left out.");
+        omit(rcp->job->omissions, "kernels_left_out", rcp->without_counters,
+             "RCP's CSV lists only the dispatches that have counters, so other kernels were left out.");
 }
 
 static bool write_csv(const struct export_job *job)

@@ -19,17 +19,6 @@ enum {
     ID_SUMMARY,
 };
 
-static const struct fault fault_damaged = {
-    "damaged_file", SEVERITY_INCOMPLETE,
-    "this is no record of a capture, and the format gives no way to find the next. What comes before was read."};
-static const struct fault fault_long_name = {"damaged_file", SEVERITY_INCOMPLETE,
-                                             "a name is longer than the limit of 16 MiB. What comes before was read."};
-static const struct fault fault_stale = {
-    "stale_launch", SEVERITY_INCOMPLETE,
-    "a launch has a time before the capture began, and was skipped. It belongs to the capture before this one."};
-static const struct fault fault_unknown_id = {"missing_name", SEVERITY_NOTE,
-                                              "a kernel's id has no name, and shows as its number."};
-
 struct pair {
     int64_t begin, end; // in the file's unit
     uint32_t id;
@@ -60,7 +49,7 @@ static bool recognises(const struct import_head *head)
            words[1] <= SIGNATURE_NAME_SIZE_MAX && bytes_start_with(rest, "Fram");
 }
 
-static enum step stop(struct reader *reader, const struct fault *fault)
+static enum step stop(struct reader *reader, enum problem_id fault)
 {
     import_fault(reader->import, fault, AT_BYTE(reader->import->files->name, reader->record_offset));
     reader->in_frame = false;
@@ -76,7 +65,7 @@ static enum step take(struct reader *reader, void *data, size_t size)
     if (got == size)
         return STEP_ITEM;
     bool is_whole = reader->offset == reader->record_offset && !reader->in_frame;
-    return is_whole ? STEP_END : stop(reader, &fault_cut_short);
+    return is_whole ? STEP_END : stop(reader, PROBLEM_CUT_SHORT);
 }
 
 static int64_t in_ns(const struct reader *reader, int64_t time)
@@ -94,14 +83,14 @@ static uint32_t name_of(struct reader *reader, const struct pair *pair)
         return (uint32_t)*known;
     char stand_in[32];
     snprintf(stand_in, sizeof stand_in, "(kernel %" PRIu32 ")", pair->id);
-    import_fault(reader->import, &fault_unknown_id, AT_BYTE(reader->import->files->name, pair->offset));
+    import_fault(reader->import, PROBLEM_UNNAMED_KERNEL, AT_BYTE(reader->import->files->name, pair->offset));
     return catalog_intern(reader->import->catalog, stand_in);
 }
 
 static void add_kernel(struct reader *reader, const struct pair *pair)
 {
     if (pair->begin < 0 || pair->end < 0) {
-        import_fault(reader->import, &fault_stale, AT_BYTE(reader->import->files->name, pair->offset));
+        import_fault(reader->import, PROBLEM_STALE_LAUNCH, AT_BYTE(reader->import->files->name, pair->offset));
         return;
     }
     struct event event;
@@ -171,7 +160,7 @@ static enum step read_pair(struct reader *reader)
     uint32_t operation, end_id;
     if (!bytes_read(&rest, &pair.begin, 8) || !bytes_read(&rest, &pair.id, 4) || !bytes_read(&rest, &operation, 4) ||
         !bytes_read(&rest, &pair.end, 8) || !bytes_read(&rest, &end_id, 4) || operation != OP_END || end_id != pair.id)
-        return stop(reader, &fault_damaged);
+        return stop(reader, PROBLEM_DAMAGED_FILE);
     add_pair(reader, &pair);
     return STEP_ITEM;
 }
@@ -183,7 +172,7 @@ static enum step read_name(struct reader *reader)
     if (step != STEP_ITEM)
         return step;
     if (!size || size > NAME_SIZE_MAX)
-        return stop(reader, size ? &fault_long_name : &fault_nul_bytes);
+        return stop(reader, size ? PROBLEM_NAME_TOO_LONG : PROBLEM_NUL_BYTES);
     uint8_t *text = buffer_reserve(&reader->name, size + sizeof id);
     step = text ? take(reader, text, size + sizeof id) : STEP_FAILED;
     if (step != STEP_ITEM)
@@ -205,9 +194,8 @@ static void finish(struct reader *reader)
         end_frame(reader);
     add_frames(reader, reader->empty_frames, reader->last_end);
     if (!reader->import->options.time_unit_ns && reader->short_count > reader->kernel_count / 2)
-        health_add(&reader->import->catalog->health, "time_unit", SEVERITY_NOTE, 1,
-                   "%.500s stores no unit, and was read as nanoseconds, but most kernels then take under %d ns. Try "
-                   "--time-unit us, or --time-unit ms.",
+        health_add(&reader->import->catalog->health, PROBLEM_TIME_UNIT, 1,
+                   "%.500s stores no unit, and was read as nanoseconds, but most kernels then take under %d ns.",
                    reader->import->files->name, SHORTEST_KERNEL_NS);
 }
 
@@ -221,7 +209,7 @@ static enum step step(struct import *import, void *state)
     if (step == STEP_ITEM && operation == OP_NAME)
         step = read_name(reader);
     else if (step == STEP_ITEM)
-        step = operation == OP_BEGIN ? read_pair(reader) : stop(reader, &fault_damaged);
+        step = operation == OP_BEGIN ? read_pair(reader) : stop(reader, PROBLEM_DAMAGED_FILE);
     if (step == STEP_END)
         finish(reader);
     return step;

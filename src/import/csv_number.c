@@ -7,11 +7,6 @@
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 #define SPREADSHEET_LIMIT INT64_C(1000000000000000)
 
-static const struct fault fault_bad_value = {
-    "bad_value", SEVERITY_NOTE, "a size, an id or a counter is not a number. Its row was read without it."};
-static const struct fault fault_no_line_end = {
-    "no_line_end", SEVERITY_NOTE, "the file ends within the row's last value, which may have lost digits."};
-
 static bool is_digit(uint8_t byte)
 {
     return byte >= '0' && byte <= '9';
@@ -116,7 +111,7 @@ int64_t csv_time(struct csv *csv, struct bytes text)
 {
     int64_t value = VALUE_NULL;
     if (!parse_plain(text, &value) && parse_formatted(csv, text, &value) == DECIMAL_COARSE) {
-        csv_fault(csv, &fault_lost_digits);
+        csv_fault(csv, PROBLEM_LOST_DIGITS);
     } else if (value >= SPREADSHEET_LIMIT && value != csv->last_times[0] && value != csv->last_times[1]) {
         // A dispatch's counters all repeat its two times.
         csv->last_times[csv->long_times % 2] = value;
@@ -130,7 +125,7 @@ bool csv_real(struct csv *csv, struct bytes text, double *real)
 {
     uint8_t room[NUMBER_SIZE_MAX];
     if (csv->is_open_ended && text.data + text.size == csv->window.at)
-        csv_fault(csv, &fault_no_line_end);
+        csv_fault(csv, PROBLEM_NO_LINE_END);
     return decimal_parse_real(without_groups(csv, text_trim(text), false, room), real);
 }
 
@@ -139,7 +134,7 @@ int64_t csv_detail(struct csv *csv, int column)
     struct bytes text = csv_text(csv, column);
     int64_t value = text.size ? csv_integer(csv, text) : VALUE_NULL;
     if (value == VALUE_NULL && text.size && !bytes_are(text, "NA"))
-        csv_fault(csv, &fault_bad_value);
+        csv_fault(csv, PROBLEM_BAD_VALUE);
     return value;
 }
 
@@ -149,6 +144,6 @@ bool csv_counter(struct csv *csv, struct bytes text, double *real)
         return false;
     bool is_number = csv_real(csv, text, real);
     if (!is_number)
-        csv_fault(csv, &fault_bad_value);
+        csv_fault(csv, PROBLEM_BAD_VALUE);
     return is_number;
 }

@@ -8,9 +8,6 @@
 #define NAME_LINES_MAX 64 // of a name that holds raw quotes too
 #define ROUND_TIMES_MIN 6 // fewer could all end in 0 by chance
 
-static const struct fault fault_raw_separator = {
-    "raw_separator", SEVERITY_NOTE, "a row has more fields than the header. They were read as part of its name."};
-
 static int column_named(const struct csv_format *format, struct bytes heading)
 {
     char key[KEY_SIZE_MAX + 1];
@@ -88,7 +85,7 @@ bool csv_open(struct csv *csv, struct import *import, struct import_file *file, 
         return fail("%s has no row that names its columns. It may be cut short: copy it again.", file->name);
     size_t end = csv->header.start + csv->header.size;
     if (end == text.size)
-        csv_fault(csv, &fault_cut_short);
+        csv_fault(csv, PROBLEM_CUT_SHORT);
     csv->preamble = (struct bytes){text.data, csv->header.start};
     csv->header_has_quotes = text.data[csv->header.start] == '"';
     csv->next_line = csv->line + 1;
@@ -97,14 +94,14 @@ bool csv_open(struct csv *csv, struct import *import, struct import_file *file, 
     return !csv->header_text.failed;
 }
 
-void csv_fault(struct csv *csv, const struct fault *fault)
+void csv_fault(struct csv *csv, enum problem_id fault)
 {
     import_fault(csv->import, fault, AT_LINE(csv->window.file->name, csv->line));
 }
 
 void csv_reject(struct csv *csv)
 {
-    csv_fault(csv, csv->is_open_ended ? &fault_cut_short : &fault_bad_record);
+    csv_fault(csv, csv->is_open_ended ? PROBLEM_CUT_SHORT : PROBLEM_BAD_RECORD);
 }
 
 static bool is_blank_from(const struct csv_fields *fields, size_t first)
@@ -197,7 +194,7 @@ static void count_lines(struct csv *csv, struct bytes row)
 static void check_round_times(struct csv *csv)
 {
     if (!csv->header_has_quotes && csv->long_times >= ROUND_TIMES_MIN && csv->round_times == csv->long_times)
-        csv_fault(csv, &fault_lost_digits);
+        csv_fault(csv, PROBLEM_LOST_DIGITS);
     csv->long_times = 0;
 }
 
@@ -223,7 +220,7 @@ enum step csv_next(struct csv *csv)
             undo_escapes(csv);
         csv->window.at += csv_after_line_end(text, size);
         if (state == ROW_REPAIRED)
-            csv_fault(csv, csv->format->has_bare_names ? &fault_raw_separator : &fault_raw_quote);
+            csv_fault(csv, csv->format->has_bare_names ? PROBLEM_RAW_SEPARATOR : PROBLEM_RAW_QUOTE_IN_NAME);
         if (state == ROW_BROKEN)
             csv_reject(csv);
         else if (state != ROW_EMPTY)

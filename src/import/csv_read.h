@@ -61,7 +61,7 @@ bool csv_open(struct csv *csv, struct import *import, struct import_file *file, 
 enum step csv_next(struct csv *csv);
 // Reports that the current row is skipped.
 void csv_reject(struct csv *csv);
-void csv_fault(struct csv *csv, const struct fault *fault);
+void csv_fault(struct csv *csv, enum problem_id fault);
 // A zeroed one may be closed too.
 void csv_close(struct csv *csv);
 

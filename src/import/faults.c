@@ -1,23 +1,12 @@
 #include "import/faults.h"
 
 #include "base/buffer.h"
+#include "schema/problem_words.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
-const struct fault fault_cut_short = {"cut_short", SEVERITY_INCOMPLETE,
-                                      "the file is cut short. Every whole event before that was read. Copy it again, "
-                                      "or let its profiler finish writing."};
-const struct fault fault_nul_bytes = {"nul_bytes", SEVERITY_INCOMPLETE,
-                                      "NUL bytes stand where data should, as a crash leaves them. What they replace "
-                                      "is missing."};
-const struct fault fault_bad_record = {"bad_record", SEVERITY_LOST, "a record cannot be read, and was skipped."};
-const struct fault fault_raw_quote = {"raw_quote", SEVERITY_NOTE,
-                                      "a quote within a name is not escaped. It was read as part of the name."};
-const struct fault fault_lost_digits = {"lost_digits", SEVERITY_INCOMPLETE,
-                                        "a time has lost its last digits, as when a spreadsheet rounds it, so "
-                                        "durations are not exact. Use the file as its profiler wrote it."};
-
-static struct fault_tally *tally_of(struct faults *faults, const struct fault *fault, struct place place)
+static struct fault_tally *tally_of(struct faults *faults, enum problem_id fault, struct place place)
 {
     // The latest file's are last.
     for (size_t i = faults->tallies.count; i-- > 0;) {
@@ -38,7 +27,7 @@ static void keep_number(struct fault_tally *tally, uint64_t number)
         tally->numbers[tally->number_count++] = number;
 }
 
-void faults_add(struct faults *faults, const struct fault *fault, struct place place)
+void faults_add(struct faults *faults, enum problem_id fault, struct place place)
 {
     struct fault_tally *tally = tally_of(faults, fault, place);
     if (!tally)
@@ -71,8 +60,9 @@ void faults_report(const struct faults *faults, struct health *health)
             buffer_printf(&places, ", %s %" PRIu64, tally->first.unit, tally->numbers[kept]);
         if (tally->count > FAULT_PLACES_KEPT && tally->number_count == FAULT_PLACES_KEPT)
             buffer_append_text(&places, " and later");
-        health_add(health, tally->fault->kind, tally->fault->severity, tally->count, "%.500s%s: %s", tally->first.file,
-                   buffer_text(&places), tally->fault->message);
+        const char *cause = problem_words(tally->fault)->cause;
+        health_add(health, tally->fault, tally->count, "%.500s%s: %c%s", tally->first.file, buffer_text(&places),
+                   isupper(cause[1]) ? cause[0] : tolower(cause[0]), cause + 1);
     }
     health->overflowed |= faults->overflowed;
     buffer_free(&places);

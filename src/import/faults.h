@@ -6,15 +6,6 @@
 
 #define FAULT_PLACES_KEPT 3
 
-// A reader defines its own as static constants, where none below fits.
-struct fault {
-    const char *kind;
-    enum severity severity; // a repair is a note, and a record that was skipped is lost
-    const char *message;    // follows "FILE, line 3: "
-};
-
-extern const struct fault fault_cut_short, fault_nul_bytes, fault_bad_record, fault_raw_quote, fault_lost_digits;
-
 struct place {
     const char *file; // must last as long as the import
     const char *unit;
@@ -26,7 +17,7 @@ struct place {
 #define AT_ROW(file, row) ((struct place){(file), "row", (row)})
 
 struct fault_tally {
-    const struct fault *fault;
+    enum problem_id fault;
     struct place first;
     uint64_t numbers[FAULT_PLACES_KEPT];
     size_t number_count;
@@ -39,7 +30,7 @@ struct faults {
     bool overflowed;
 };
 
-void faults_add(struct faults *faults, const struct fault *fault, struct place place);
+void faults_add(struct faults *faults, enum problem_id fault, struct place place);
 // Adds those of `later`, and empties it.
 void faults_merge(struct faults *faults, struct faults *later);
 void faults_report(const struct faults *faults, struct health *health);

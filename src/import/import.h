@@ -63,7 +63,7 @@ void import_cover(struct import *import, int64_t start_ns, int64_t end_ns);
 // Sets START and DURATION, whatever the two values are.
 void import_set_times(struct event *event, int64_t start_ns, int64_t end_ns);
 
-static inline void import_fault(struct import *import, const struct fault *fault, struct place place)
+static inline void import_fault(struct import *import, enum problem_id fault, struct place place)
 {
     faults_add(&import->faults, fault, place);
 }

@@ -38,17 +38,6 @@ static const struct csv_heading headings[] = {
     {"scratchregs", SCRATCH_REGISTERS},
 };
 
-static const struct fault fault_no_starts = {
-    "no_start_times", SEVERITY_NOTE,
-    "the file gives how long each kernel took, but not when it began. They are laid end to end, so start times and "
-    "idle time mean nothing."};
-static const struct fault fault_no_times = {
-    "no_times", SEVERITY_NOTE, "the file has counters but no times, so it adds nothing to the tables of kernels."};
-
-static const struct fault fault_untimed_row = {
-    "untimed_kernel", SEVERITY_INCOMPLETE,
-    "a kernel has no time, and is left out of the tables of kernels. Its counters were read."};
-
 struct reader {
     struct csv csv;
     ARRAY(uint32_t) counters; // by field
@@ -79,7 +68,7 @@ static bool open_reader(struct import *import, void *state)
         return false;
     reader->is_hsa = bytes_contain(csv->preamble, "#API=HSA");
     import->catalog->tool = catalog_intern(import->catalog, "Radeon Compute Profiler");
-    csv_fault(csv, csv_has(csv, TIME) ? &fault_no_starts : &fault_no_times);
+    csv_fault(csv, csv_has(csv, TIME) ? PROBLEM_NO_START_TIMES : PROBLEM_NO_TIMES);
     for (size_t i = 0; i < csv->header.count; i++) {
         bool is_counter = csv->header.column_of[i] == CSV_OTHER;
         if (!array_push(&reader->counters, is_counter ? import_string(import, text_trim(csv->fields.items[i])) : 0))
@@ -199,7 +188,7 @@ static bool read_row(struct import *import, struct reader *reader)
         (csv->is_open_ended && !csv->fields.items[csv->header.count - 1].size))
         return false;
     if (csv_has(csv, TIME) && !has_time)
-        csv_fault(csv, &fault_untimed_row);
+        csv_fault(csv, PROBLEM_UNTIMED_KERNEL);
     struct bytes kernel = {method.data, split_method(reader, method, &device)};
     struct event event;
     event_begin(&event, EVENT_KERNEL);

@@ -16,10 +16,10 @@ void import_finish_file(struct import_file *file, struct health *health)
 {
     import_file_close(file);
     if (file->holds_no_trace)
-        health_add(health, "ignored_file", SEVERITY_NOTE, 1, "%s is not a trace, and was left out.", file->name);
+        health_add(health, PROBLEM_IGNORED_FILE, 1, "%s is not a trace, and was left out.", file->name);
     if (file->damage)
-        health_add(health, "damaged_compression", SEVERITY_INCOMPLETE, 1,
-                   "%s: %s. What comes before that was read. Copy the file again.", file->name, file->damage);
+        health_add(health, PROBLEM_DAMAGED_COMPRESSION, 1, "%s: %s. What comes before that was read.", file->name,
+                   file->damage);
 }
 
 static void close_reader(struct run_source *source)

@@ -54,7 +54,7 @@ bool window_slide(struct window *window, struct import *import)
             return false;
         if (window->at < window->end || window->end == window->data_end)
             return true;
-        import_fault(import, &fault_nul_bytes, AT_BYTE(window->file->name, window_offset(window)));
+        import_fault(import, PROBLEM_NUL_BYTES, AT_BYTE(window->file->name, window_offset(window)));
         if (!skip_nuls(window))
             return false;
     }

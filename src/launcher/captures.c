@@ -165,8 +165,7 @@ static void try_capture(struct captures *captures, struct pending_file *file, st
     file->is_settled = !excerpt || is_final || has_settled(file, &survey);
     put_off(file, window.stop_ns == INT64_MAX ? horizon_ns : window.stop_ns, horizon_ns);
     struct buffer notes = {0};
-    define_problem(&notes, "work_outstanding", SEVERITY_INCOMPLETE, !file->is_settled,
-                   "Work that was launched in this capture had not finished. The file is written again when it has.");
+    define_problem(&notes, PROBLEM_WORK_OUTSTANDING, !file->is_settled, NULL);
     if (!excerpt)
         note_failure(captures);
     else if (file->is_settled || (!file->is_written && horizon_ns - window.stop_ns > CAPTURE_PATIENCE_NS))
@@ -213,10 +212,9 @@ static struct excerpt_choice choose_moments(const struct captures *captures, con
     int64_t start_ns = compactor_ns(captures->compactor, request->start_ticks), margin_ns = captures->plan->margin_ns;
     if (margin_ns == VALUE_NULL)
         margin_ns = 2 * (end_ns - start_ns) > MARGIN_LEAST_NS ? 2 * (end_ns - start_ns) : MARGIN_LEAST_NS;
-    char message[128];
-    snprintf(message, sizeof message, "Saved by --save-when, for an event that took %" PRId64 ".%03" PRId64 " ms.",
-             (end_ns - start_ns) / NS_PER_MS, (end_ns - start_ns) / 1000 % 1000);
-    define_problem(notes, "slow_event", SEVERITY_NOTE, 1, message);
+    define_problem(notes, PROBLEM_SLOW_EVENT, 1,
+                   "Saved by --save-when, for an event that took %" PRId64 ".%03" PRId64 " ms.",
+                   (end_ns - start_ns) / NS_PER_MS, (end_ns - start_ns) / 1000 % 1000);
     // The request's clock was read just outside the event's.
     return (struct excerpt_choice){.from_ns = start_ns - margin_ns, .to_ns = end_ns + margin_ns + 1};
 }
@@ -321,20 +319,15 @@ void captures_write_rest(struct captures *captures)
 
     struct buffer text = {0}, *out = compactor_definitions(captures->compactor);
     describe_files(captures, &text);
-    define_problem(out, "numbered_files", SEVERITY_NOTE, captures->written != 0, buffer_text(&text));
-    text.size = 0;
-    buffer_printf(&text, "A numbered file was not written: %.600s.", buffer_text(&captures->failure));
+    define_problem(out, PROBLEM_NUMBERED_FILES, captures->written != 0, "%s", buffer_text(&text));
     // A capture is in the trace all the same, but a ring's moments are gone.
-    define_problem(out, "file_not_saved", capture->rules.ring_bytes ? SEVERITY_INCOMPLETE : SEVERITY_NOTE,
-                   captures->failed, buffer_text(&text));
+    define_problem(out, capture->rules.ring_bytes ? PROBLEM_FILE_NOT_SAVED : PROBLEM_CAPTURE_NOT_SAVED,
+                   captures->failed, "A numbered file was not written: %.600s.", buffer_text(&captures->failure));
     uint32_t slow = atomic_load(&capture->slow_events), queued = atomic_load(&capture->slow_events_queued);
-    text.size = 0;
-    buffer_printf(&text,
-                  "--save-when matched %u times, and %u were saved. The limit is %u files; --max-files raises it.",
-                  slow, queued, capture->rules.slow_limit);
-    define_problem(out, "save_limit", SEVERITY_NOTE, slow > queued, buffer_text(&text));
-    define_problem(out, "nothing_slow", SEVERITY_NOTE,
-                   !slow && capture->rules.ring_bytes && capture_plan_numbers_files(captures->plan),
-                   "--save-when never matched: no frame or range of that name took so long.");
+    define_problem(out, PROBLEM_SAVE_LIMIT, slow > queued,
+                   "--save-when matched %u times, and %u were saved. The limit is %u files.", slow, queued,
+                   capture->rules.slow_limit);
+    define_problem(out, PROBLEM_NOTHING_SLOW,
+                   !slow && capture->rules.ring_bytes && capture_plan_numbers_files(captures->plan), NULL);
     buffer_free(&text);
 }

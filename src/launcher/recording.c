@@ -312,13 +312,9 @@ static bool replace_with_ring(struct recording *recording)
 static bool write_end(struct recording *recording)
 {
     if (recording->wants_counters && !atomic_load(&recording->control->counters_seen))
-        define_problem(compactor_definitions(recording->compactor), "counters_absent", SEVERITY_NOTE, 1,
-                       "Counters were asked for, but no kernel was chosen for them. Check --counter-kernel and "
-                       "--launch-skip, and that the program runs kernels on the device that has these counters.");
-    define_problem(compactor_definitions(recording->compactor), "spool_removed", SEVERITY_INCOMPLETE,
-                   !spool_folder_is_intact(&recording->spool),
-                   "The .spool folder was removed during the recording, so a process may be missing. Leave it alone, "
-                   "or give --spool-dir another folder.");
+        define_problem(compactor_definitions(recording->compactor), PROBLEM_COUNTERS_ABSENT, 1, NULL);
+    define_problem(compactor_definitions(recording->compactor), PROBLEM_SPOOL_REMOVED,
+                   !spool_folder_is_intact(&recording->spool), NULL);
     reap_spools(recording);
     compactor_close(recording->compactor, ENDING_FINISHED);
     captures_write_rest(&recording->captures);

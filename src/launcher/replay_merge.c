@@ -82,11 +82,8 @@ void replay_merge_close(struct replay_merge *merge)
 
 void replay_merge_reject(struct replay_merge *merge, size_t run, const char *reason)
 {
-    health_add(
-        &trace_catalog(merge->first.trace)->health, "counters_replay_mismatch", SEVERITY_INCOMPLETE, 1,
-        "Replay mismatch: run %zu %s, so its counters are null and not merged. Make the program do the same each "
-        "time, or use --replay kernel.",
-        run, reason);
+    health_add(&trace_catalog(merge->first.trace)->health, PROBLEM_COUNTERS_REPLAY_MISMATCH, 1,
+               "Replay mismatch: run %zu %s, so its counters are null and not merged.", run, reason);
 }
 
 static struct bytes kernel_of(struct run *run)
@@ -167,7 +164,7 @@ static void take_problems(struct health *own, const struct health *other, size_t
     for (size_t i = 0; i < other->problems.count; i++) {
         const struct problem *problem = &other->problems.items[i];
         if (problem->severity != SEVERITY_NOTE)
-            health_add(own, "counters_replay_incomplete", SEVERITY_INCOMPLETE, problem->count, "In run %zu: %s", run,
+            health_add(own, PROBLEM_COUNTERS_REPLAY_INCOMPLETE, problem->count, "In run %zu: %s", run,
                        problem->message);
     }
 }

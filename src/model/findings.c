@@ -2,20 +2,6 @@
 
 #include <inttypes.h>
 
-static const char *const derived_kinds[] = {
-    "missing_rank",   "empty_rank",          "unfinished_call",    "unfinished_range", "impossible_time",
-    "process_killed", "launch_without_work", "work_before_launch", "failed_work",      "device_not_traced",
-    "launch_at_edge", "empty_graph_launch",  "untimed_work",
-};
-
-bool finding_is_derived(const char *kind)
-{
-    for (size_t i = 0; i < COUNT_OF(derived_kinds); i++)
-        if (strcmp(kind, derived_kinds[i]) == 0)
-            return true;
-    return false;
-}
-
 void findings_from_batch(struct catalog *catalog, const struct batch *batch)
 {
     for (size_t row = 0; batch_has(batch, COL_FLAGS) && row < batch->count; row++) {
@@ -30,23 +16,23 @@ void findings_from_batch(struct catalog *catalog, const struct batch *batch)
             count++;
         const char *name = strings_text(&catalog->strings, names[row]);
         if ((flags & FLAG_BAD_TIME) && (flags & FLAG_FAILED) && batch->kind != EVENT_CALL)
-            health_add(&catalog->health, "failed_work", SEVERITY_NOTE, count,
+            health_add(&catalog->health, PROBLEM_FAILED_WORK, count,
                        "\"%.200s\" failed on the device, and is left out of the totals.", name);
         else if ((flags & FLAG_BAD_TIME) && (flags & FLAG_UNTIMED))
-            health_add(&catalog->health, "untimed_work", SEVERITY_INCOMPLETE, count,
+            health_add(&catalog->health, PROBLEM_UNTIMED_WORK, count,
                        "gpuline could not time \"%.200s\". It is left out of the totals, so the device may seem idle "
                        "while it ran.",
                        name);
         else if (flags & FLAG_BAD_TIME)
             health_add(
-                &catalog->health, "impossible_time", SEVERITY_INCOMPLETE, count,
+                &catalog->health, PROBLEM_IMPOSSIBLE_TIME, count,
                 "\"%.200s\" has impossible times, and is left out of the totals. The driver's timer is at fault.",
                 name);
         else if (batch->kind == EVENT_CALL)
-            health_add(&catalog->health, "unfinished_call", SEVERITY_NOTE, count,
+            health_add(&catalog->health, PROBLEM_UNFINISHED_CALL, count,
                        "%.200s never returned, and is left out of the totals.", name);
         else
-            health_add(&catalog->health, "unfinished_range", SEVERITY_NOTE, count,
+            health_add(&catalog->health, PROBLEM_UNFINISHED_RANGE, count,
                        "\"%.200s\" never ended, and is left out of the totals.", name);
     }
 }
@@ -55,7 +41,7 @@ void findings_from_process(struct catalog *catalog, uint32_t process)
 {
     const struct process *dead = &catalog->processes.items[process];
     if (dead->signal > 0 && dead->signal < 128)
-        health_add(&catalog->health, "process_killed", SEVERITY_INCOMPLETE, 1,
+        health_add(&catalog->health, PROBLEM_PROCESS_KILLED, 1,
                    "%.200s (pid %" PRId64 ") died by signal %d (%s). What it had finished is here.",
                    strings_text(&catalog->strings, dead->name), dead->pid, (int)dead->signal,
                    strsignal((int)dead->signal));

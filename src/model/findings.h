@@ -12,6 +12,5 @@
 void findings_from_batch(struct catalog *catalog, const struct batch *batch);
 // Reports a death by signal.
 void findings_from_process(struct catalog *catalog, uint32_t process);
-bool finding_is_derived(const char *kind);
 
 #endif

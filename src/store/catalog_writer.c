@@ -85,8 +85,8 @@ bool store_write_catalog(struct store_writer *writer, const struct catalog *cata
     define_recording(&out, catalog);
     for (size_t i = 0; i < catalog->health.problems.count; i++) {
         const struct problem *problem = &catalog->health.problems.items[i];
-        if (!finding_is_derived(problem->kind))
-            define_problem(&out, problem->kind, problem->severity, problem->count, problem->message);
+        if (!problem_is_derived(problem))
+            define_worded_problem(&out, problem->kind, problem->severity, problem->count, problem->message);
     }
     bool ok = true;
     for (size_t list = 0; list < COUNT_OF(lists); list++) {

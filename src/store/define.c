@@ -1,4 +1,5 @@
 #include "store/define.h"
+#include "schema/problem_words.h"
 
 void define_bytes(struct buffer *out, enum definition_tag tag, uint32_t id, struct bytes content)
 {
@@ -15,7 +16,18 @@ void define_fields(struct buffer *out, enum definition_tag tag, uint32_t id, con
         buffer_append_arg(out, fields[i]);
 }
 
-void define_problem(struct buffer *out, const char *kind, enum severity severity, int64_t count, const char *message)
+void define_problem(struct buffer *out, enum problem_id id, int64_t count, const char *format, ...)
+{
+    char message[PROBLEM_MESSAGE_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    problem_message(message, id, format, arguments);
+    va_end(arguments);
+    define_worded_problem(out, problem_kind(id), problem_words(id)->severity, count, message);
+}
+
+void define_worded_problem(struct buffer *out, const char *kind, enum severity severity, int64_t count,
+                           const char *message)
 {
     const struct arg fields[] = {arg_text("kind", kind), arg_integer("severity", severity), arg_integer("count", count),
                                  arg_text("message", message)};

@@ -125,14 +125,14 @@ static bool add_thread_name(struct dictionary *dictionary, struct bytes fields)
 
 static void add_problem(struct catalog *catalog, struct bytes fields)
 {
-    char kind[64] = "";
+    char kind[64] = "", text[PROBLEM_MESSAGE_MAX] = "";
     struct bytes given = args_text(fields, "kind"), message = args_text(fields, "message");
     bytes_copy((uint8_t *)kind, given.data, given.size < sizeof kind ? given.size : sizeof kind - 1);
+    bytes_copy((uint8_t *)text, message.data, message.size < sizeof text ? message.size : sizeof text - 1);
     int64_t severity = args_integer(fields, "severity", SEVERITY_INCOMPLETE);
     if (severity != SEVERITY_NOTE && severity != SEVERITY_LOST)
         severity = SEVERITY_INCOMPLETE;
-    health_add(&catalog->health, kind, (enum severity)severity, args_integer(fields, "count", 1), "%.*s",
-               (int)message.size, message.size ? (const char *)message.data : "");
+    health_restore(&catalog->health, kind, (enum severity)severity, args_integer(fields, "count", 1), text);
 }
 
 static bool add_recording(struct catalog *catalog, struct bytes fields)

@@ -38,20 +38,19 @@ bool store_holds_blocks(int fd)
 
 void store_reader_report_damage(struct store_reader *reader, uint64_t offset, uint64_t bytes, uint64_t events)
 {
-    health_add(&reader->catalog->health, "damaged_block", SEVERITY_INCOMPLETE, 1,
-               "%s is damaged at byte %" PRIu64 ", and %" PRIu64 " bytes were skipped. Copy it again from its source.",
-               reader->name, offset, bytes);
-    health_add(&reader->catalog->health, "unreadable_events", SEVERITY_LOST, (int64_t)events,
+    health_add(&reader->catalog->health, PROBLEM_DAMAGED_BLOCK, 1,
+               "%s is damaged at byte %" PRIu64 ", and %" PRIu64 " bytes were skipped.", reader->name, offset, bytes);
+    health_add(&reader->catalog->health, PROBLEM_UNREADABLE_EVENTS, (int64_t)events,
                "Events were in a damaged or cut block of %s.", reader->name);
 }
 
 static void report_cut(struct store_reader *reader, const struct found_block *end)
 {
-    health_add(&reader->catalog->health, "cut_short", SEVERITY_INCOMPLETE, 1,
-               "%s stops short at byte %" PRIu64 ": it was cut, or its recording was interrupted and the .spool folder "
-               "is no longer beside it.",
+    health_add(&reader->catalog->health, PROBLEM_STORE_CUT_SHORT, 1,
+               "%s stops short at byte %" PRIu64
+               ": it was cut, or its recording was interrupted and the .spool folder is no longer beside it.",
                reader->name, end->skipped_from);
-    health_add(&reader->catalog->health, "unreadable_events", SEVERITY_LOST, (int64_t)end->skipped_events,
+    health_add(&reader->catalog->health, PROBLEM_UNREADABLE_EVENTS, (int64_t)end->skipped_events,
                "Events were in a damaged or cut block of %s.", reader->name);
 }
 
@@ -109,8 +108,8 @@ static bool index_events(struct store_reader *reader, const struct found_block *
     const struct block_header *header = &block->header;
     struct catalog *catalog = reader->catalog;
     if (header->kind >= EVENT_KIND_COUNT) {
-        health_add(&catalog->health, "unknown_events", SEVERITY_INCOMPLETE, header->count,
-                   "%s holds events of a newer kind. Upgrade gpuline to see them.", reader->name);
+        health_add(&catalog->health, PROBLEM_UNKNOWN_EVENTS, header->count, "%s holds events of a newer kind.",
+                   reader->name);
         return true;
     }
     if (!header->count || header->count > BATCH_ROWS || header->first_ns < -TIME_LIMIT ||
@@ -153,10 +152,9 @@ static bool load_block(struct store_reader *reader, struct tally *tally, const s
     tally->expected = most_of(tally->expected, tally->has_ended ? header->count : block->number + 1);
     const int64_t *seen = map_find(&tally->checksums, block->number, 0);
     if (seen && *seen == header->payload_checksum) {
-        health_add(&reader->catalog->health, "repeated_block", SEVERITY_INCOMPLETE, 1,
-                   "%s has a block for the second time at byte %" PRIu64
-                   ", which was left out. Copy it again from its source.",
-                   reader->name, block->skipped_from + block->skipped_bytes);
+        health_add(&reader->catalog->health, PROBLEM_REPEATED_BLOCK, 1,
+                   "%s has a block for the second time at byte %" PRIu64 ", which was left out.", reader->name,
+                   block->skipped_from + block->skipped_bytes);
         return true;
     }
     if (seen)
@@ -174,14 +172,11 @@ static void end_file(struct store_reader *reader, const struct tally *tally, con
                      bool is_last)
 {
     struct health *health = &reader->catalog->health;
-    health_add(health, "missing_block", SEVERITY_INCOMPLETE,
-               tally->is_damaged ? 0 : tally->expected - (int64_t)tally->checksums.count,
-               "%s lacks a block that was written, and the events or names in it. Copy it again from its source.",
-               reader->name);
+    health_add(health, PROBLEM_MISSING_BLOCK, tally->is_damaged ? 0 : tally->expected - (int64_t)tally->checksums.count,
+               "%s lacks a block that was written, and the events or names in it.", reader->name);
     if (tally->has_ended)
-        health_add(health, "trailing_bytes", SEVERITY_INCOMPLETE, end->skipped_bytes != 0,
-                   "%s goes on past the trace's end at byte %" PRIu64 ". Give several traces as separate files.",
-                   reader->name, end->skipped_from);
+        health_add(health, PROBLEM_TRAILING_BYTES, end->skipped_bytes != 0,
+                   "%s goes on past the trace's end at byte %" PRIu64 ".", reader->name, end->skipped_from);
     else if (is_last)
         report_cut(reader, end);
     else if (end->skipped_bytes)

@@ -106,9 +106,9 @@ static bool add_folder_file(struct folder_search *search, const char *path)
     if (finding != REFUSED && finding != NOT_A_TRACE)
         return finding == FOUND;
     if (fnmatch("*@(.gpuline|trace.json)*", strrchr(path, '/'), FNM_EXTMATCH) == 0)
-        health_add(health, "unreadable_file", SEVERITY_INCOMPLETE, 1, "%s", error_message());
+        health_add(health, PROBLEM_UNREADABLE_FILE, 1, "%s", error_message());
     else
-        health_add(health, "ignored_file", SEVERITY_NOTE, 1, "%s is not a trace%s, and was left out.", path,
+        health_add(health, PROBLEM_IGNORED_FILE, 1, "%s is not a trace%s, and was left out.", path,
                    finding == REFUSED ? " that gpuline reads" : "");
     return true;
 }
@@ -162,7 +162,7 @@ static void drop_twins(struct trace_inputs *inputs, size_t first)
         const struct trace_input *twin = richer_twin(inputs, first, i);
         if (!twin)
             continue;
-        health_add(&inputs->catalog->health, "ignored_file", SEVERITY_NOTE, (int64_t)input->run.files.count,
+        health_add(&inputs->catalog->health, PROBLEM_IGNORED_FILE, (int64_t)input->run.files.count,
                    "%s holds the same run as %s, and was left out.", input->run.files.items->name,
                    twin->run.files.items->name);
         trace_input_free(input);

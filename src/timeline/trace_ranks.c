@@ -47,7 +47,7 @@ static void report_missing(struct catalog *catalog, const struct collectives *co
     }
     if (world_size > 0 && world_size <= INT32_MAX)
         add_ranks(&missing, expected, world_size - 1);
-    health_add(&catalog->health, "missing_rank", SEVERITY_NOTE, missing.count,
+    health_add(&catalog->health, PROBLEM_MISSING_RANK, missing.count,
                "There is no trace of rank %s. A rank that the others wait for may be among those missing.",
                buffer_text(&missing.text));
     buffer_free(&missing.text);
@@ -59,9 +59,8 @@ static void report_empty(const struct trace_inputs *inputs)
         const struct trace_input *input = &inputs->list.items[i];
         int64_t rank = rank_of(inputs->catalog, input);
         if (!store_count(store_reader_contents(input->reader), KINDS_DEVICE_WORK))
-            health_add(&inputs->catalog->health, "empty_rank", SEVERITY_NOTE, 1,
-                       "%s, of rank %" PRId64 ", has no device work.", input->run.files.items->name,
-                       rank == VALUE_NULL ? (int64_t)i : rank);
+            health_add(&inputs->catalog->health, PROBLEM_EMPTY_RANK, 1, "%s, of rank %" PRId64 ", has no device work.",
+                       input->run.files.items->name, rank == VALUE_NULL ? (int64_t)i : rank);
     }
 }
 

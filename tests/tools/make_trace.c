@@ -324,8 +324,8 @@ static void read_line(char *line)
     else if (bytes_are(words[0], "recording"))
         define_recording(words + 1);
     else if (bytes_are(words[0], "problem"))
-        health_add(&catalog.health, text_of(words[1]), index_of(words[2], "note incomplete lost"), number_of(words[3]),
-                   "%s", text_of(words[4]));
+        health_restore(&catalog.health, text_of(words[1]), index_of(words[2], "note incomplete lost"),
+                       number_of(words[3]), text_of(words[4]));
     else
         add_event(index_of(words[0], kind_names), words + 1);
 }

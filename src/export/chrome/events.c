@@ -74,8 +74,8 @@ static void write_arrow(struct chrome *chrome, const struct ordered_event *item)
     else if (launch_ns + 1 < item->start_ns + item->duration_ns)
         write_arrow_end(chrome, 'f', item, launch_ns + 1);
     else
-        health_add(chrome->omissions, "backward_arrow", SEVERITY_NOTE, 1,
-                   "Work that seems to end before its launch has no arrow. args.correlation still ties the two.");
+        omit(chrome->omissions, "backward_arrow", 1,
+             "Work that seems to end before its launch has no arrow. args.correlation still ties the two.");
 }
 
 static void write_slice(struct chrome *chrome, const struct ordered_event *item, struct bytes name)
@@ -111,8 +111,8 @@ static void write_sample(struct chrome *chrome, const struct ordered_event *item
 {
     int64_t value = event_get(&item->event, COL_VALUE);
     if (value == VALUE_NULL || !isfinite(value_to_real(value))) {
-        health_add(chrome->omissions, "sample_not_finite", SEVERITY_NOTE, 1,
-                   "JSON has no number for a sample that is infinite or NaN, so it is left out.");
+        omit(chrome->omissions, "sample_not_finite", 1,
+             "JSON has no number for a sample that is infinite or NaN, so it is left out.");
         return;
     }
     begin_at(chrome, 'C', item, item->start_ns);
@@ -128,8 +128,8 @@ static void write_event(struct chrome *chrome, const struct ordered_event *item)
     struct bytes name = names_bytes(trace_names(chrome->trace), event_get(event, COL_NAME));
     bool is_point = event->kind == EVENT_FLOW || event->kind == EVENT_SAMPLE;
     if (is_point && event->args.size)
-        health_add(chrome->omissions, "point_arguments", SEVERITY_NOTE, 1,
-                   "The format has no place for the arguments of a flow or a sample.");
+        omit(chrome->omissions, "point_arguments", 1,
+             "The format has no place for the arguments of a flow or a sample.");
     if (event->kind == EVENT_FLOW)
         write_flow(chrome, item, name);
     else if (event->kind == EVENT_SAMPLE)

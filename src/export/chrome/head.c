@@ -95,9 +95,9 @@ static void write_lane(struct chrome *chrome, size_t lane)
 
 static void write_problem(struct chrome *chrome, size_t index)
 {
-    static const char *const severities[] = {"note", "incomplete", "lost"};
+
     const struct problem *problem = &chrome->catalog->health.problems.items[index];
-    output_printf(&chrome->output, "{\"severity\":\"%s\"", severities[problem->severity]);
+    output_printf(&chrome->output, "{\"severity\":\"%s\"", severity_words[problem->severity]);
     put_text(chrome, "kind", bytes_of(problem->kind));
     put_number(chrome, "count", problem->count);
     put_text(chrome, "message", bytes_of(problem->message));

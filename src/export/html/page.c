@@ -8,15 +8,15 @@
 static void report_omissions(const struct page *page, struct health *omissions)
 {
     for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
-        health_add(omissions, kind_words[kind].name, SEVERITY_NOTE, page->not_drawn[kind],
-                   "The page does not draw %s. --format perfetto does.", kind_words[kind].plural);
-    health_add(omissions, "details", SEVERITY_NOTE, page->shapes.without_details,
-               "An event's details no longer fitted in the page. Choose a part with --start and --end.");
+        omit(omissions, kind_words[kind].name, page->not_drawn[kind],
+             "The page does not draw %s. --format perfetto does.", kind_words[kind].plural);
+    omit(omissions, "details", page->shapes.without_details,
+         "An event's details no longer fitted in the page. Choose a part with --start and --end.");
     if (page->exact_from_ns)
-        health_add(omissions, OMISSION_GENERAL, SEVERITY_NOTE, 1,
-                   "Past %d events the timeline is coarse: those under %s are merged. The tables count them all. To "
-                   "see each one, choose a part with --start and --end, or export with --format perfetto.",
-                   PAGE_EVENTS_MOST, units_duration(page->exact_from_ns).text);
+        omit(omissions, OMISSION_GENERAL, 1,
+             "Past %d events the timeline is coarse: those under %s are merged. The tables count them all. To "
+             "see each one, choose a part with --start and --end, or export with --format perfetto.",
+             PAGE_EVENTS_MOST, units_duration(page->exact_from_ns).text);
 }
 
 static void page_free(struct page *page)

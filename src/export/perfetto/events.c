@@ -145,12 +145,11 @@ static bool write_trace(const struct export_job *job)
     bool ok = perfetto.ordered &&
               lane_addresses_assign(&perfetto.addresses, ordered_lanes(perfetto.ordered), perfetto.catalog) &&
               write_packets(&perfetto);
-    health_add(job->omissions, "backward_arrow", SEVERITY_NOTE, perfetto.backward_arrows,
-               "Work that seems to start before its launch has no arrow. Its correlation still ties the two.");
-    health_add(job->omissions, "sample_not_finite", SEVERITY_NOTE, perfetto.bad_samples,
-               "A sample that is infinite or NaN is left out.");
-    health_add(job->omissions, "changed_name", SEVERITY_NOTE, perfetto.changed_names,
-               "A name has bytes that the format does not allow. Each became U+FFFD.");
+    omit(job->omissions, "backward_arrow", perfetto.backward_arrows,
+         "Work that seems to start before its launch has no arrow. Its correlation still ties the two.");
+    omit(job->omissions, "sample_not_finite", perfetto.bad_samples, "A sample that is infinite or NaN is left out.");
+    omit(job->omissions, "changed_name", perfetto.changed_names,
+         "A name has bytes that the format does not allow. Each became U+FFFD.");
     ordered_close(perfetto.ordered);
     array_free(&perfetto.addresses);
     map_free(&perfetto.tracks);

@@ -24,8 +24,8 @@ static bool write_trace(const struct export_job *job)
     for (size_t i = 0; ok && i < table_count; i++)
         ok = tables[i]->only_on_request || tables[i] == &health_table || load_table(&database, tables[i]);
     ok = ok && load_table(&database, &health_table) && sql_database_finish(&database, true);
-    health_add(job->omissions, "changed_argument", SEVERITY_NOTE, database.changed_args,
-               "An argument has bytes that JSON does not allow. Each became U+FFFD.");
+    omit(job->omissions, "changed_argument", database.changed_args,
+         "An argument has bytes that JSON does not allow. Each became U+FFFD.");
     sql_database_close(&database);
     return ok;
 }

@@ -8,9 +8,6 @@
 #define CALL_OPENING "<api name=\""
 #define SAMPLE_CALLS 16384
 
-static const struct fault fault_raw_name = {
-    "raw_name", SEVERITY_NOTE, "a name holds characters that XML does not allow there. It was read as it stands."};
-
 static void read_attribute(struct api_log *log, const char *key, struct bytes value)
 {
     struct api_record *record = &log->record;
@@ -140,7 +137,7 @@ bool api_log_open(struct api_log *log, struct import *import, struct import_file
     return window_open(&log->window, file, API_RECORD_SIZE_MAX);
 }
 
-static void report(struct api_log *log, const struct fault *fault, uint64_t offset)
+static void report(struct api_log *log, enum problem_id fault, uint64_t offset)
 {
     import_fault(log->import, fault, AT_BYTE(log->window.file->name, offset));
 }
@@ -152,10 +149,10 @@ static void skip_gap(struct api_log *log, struct bytes gap, bool has_record)
     if (!has_record && !log->window.is_final)
         gap.size -= strlen("<api ");
     else if (!has_record && tag && !memchr(tag, '>', from(gap, tag).size))
-        report(log, &fault_cut_short, window_offset(&log->window) + (uint64_t)(tag - gap.data));
+        report(log, PROBLEM_CUT_SHORT, window_offset(&log->window) + (uint64_t)(tag - gap.data));
     // A record whose first line is damaged leaves its data behind.
     if (bytes_contain(gap, "<data ") && !bytes_contain(gap, "<!--"))
-        report(log, &fault_bad_record, window_offset(&log->window));
+        report(log, PROBLEM_BAD_RECORD, window_offset(&log->window));
     log->window.at += gap.size;
 }
 
@@ -173,13 +170,13 @@ static enum step read_record(struct api_log *log, bool *is_read)
     }
     *is_read = parse(log, text.data[1] == 'a', bytes_of(""), text);
     if (!*is_read && parse_with_raw_name(log, text)) {
-        report(log, &fault_raw_name, offset);
+        report(log, PROBLEM_RAW_NAME, offset);
         *is_read = true;
     }
     if (!is_closed && !rest.size && !bytes_contain(text, "</report>"))
-        report(log, &fault_cut_short, offset);
+        report(log, PROBLEM_CUT_SHORT, offset);
     else if (!*is_read)
-        report(log, &fault_bad_record, offset);
+        report(log, PROBLEM_BAD_RECORD, offset);
     log->record.offset = offset;
     log->window.at += text.size;
     return log->name.failed ? STEP_FAILED : STEP_ITEM;

@@ -10,13 +10,6 @@
 #define FILE_STEM "PerfReport_Thread_"
 #define WAIT_ID 0
 
-static const struct fault fault_nested = {
-    "nested_call", SEVERITY_NOTE,
-    "a call made other API calls, and the runtime then lost its start. It counts from the start of the last of them."};
-static const struct fault fault_counted_twice = {
-    "system_time_repaired", SEVERITY_NOTE,
-    "the runtime counted a driver call within a wait twice. It counts once, and never beyond the call's own time."};
-
 struct log_file {
     int64_t thread;
     bool is_system, is_taken;
@@ -111,7 +104,7 @@ static void find_unit(struct reader *reader)
     bool is_ticks = ns / 3 > ticks / 2 || ticks / 2 > ns;
     reader->sample_ticks = ticks;
     reader->sample_ns = is_ticks ? ns : ticks;
-    health_add(&reader->import->catalog->health, "estimated_clock", SEVERITY_NOTE, is_ticks,
+    health_add(&reader->import->catalog->health, PROBLEM_ESTIMATED_CLOCK, is_ticks,
                "%.500s counts its starts in ticks of a length that it does not give, as on Windows. The length is "
                "estimated from the durations, which are exact.",
                reader->calls.window.file->name);
@@ -194,14 +187,14 @@ static bool add_call(struct reader *reader, const struct api_record *call)
     if (!take_intervals(reader, call, is_outer ? last->system : 0, &twice_ns))
         return false;
     if (is_outer)
-        import_fault(import, &fault_nested, place);
+        import_fault(import, PROBLEM_NESTED_CALL, place);
     struct event event;
     begin_event(reader, &event, EVENT_CALL, call);
     if (call->system != VALUE_NULL && call->time >= 0) {
         int64_t system_ns = clamp(clamp(call->system, 0, TIME_LIMIT) - twice_ns, 0, call->time);
         event_set(&event, COL_SYSTEM_NS, system_ns);
         if (system_ns != call->system)
-            import_fault(import, &fault_counted_twice, place);
+            import_fault(import, PROBLEM_SYSTEM_TIME_REPAIRED, place);
     }
     uint32_t name = import_string(import, buffer_bytes(&reader->calls.name));
     const char *api = call_api(catalog_bytes(import->catalog, name));

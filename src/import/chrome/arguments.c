@@ -5,11 +5,6 @@
 
 #define KERNELS KIND_BIT(EVENT_KERNEL)
 
-static const struct fault fault_wrapped_size = {"wrapped_size", SEVERITY_NOTE,
-                                                "a size was printed in 32 signed bits. It is read modulo 4 GiB."};
-static const struct fault fault_environment = {"environment_left_out", SEVERITY_NOTE,
-                                               "an argument seems to hold the environment, and was left out."};
-
 // A key that has no row here is never used.
 static const struct {
     uint32_t kinds;
@@ -139,7 +134,7 @@ static bool use_number(struct reader *reader, const struct record *record, enum 
         event_set(event, COL_VALUE, llabs(number));
         event_add_flags(event, number < 0 ? FLAG_FREE : 0);
     } else if (key == FOREIGN_BYTES && number < 0 && number >= INT32_MIN) {
-        reader_fault(reader, &fault_wrapped_size, record);
+        reader_fault(reader, PROBLEM_WRAPPED_SIZE, record);
         event_set(event, COL_VALUE, (uint32_t)number);
     } else if (number < 0) {
         return false;
@@ -197,7 +192,7 @@ static bool use(struct reader *reader, const struct record *record, enum foreign
     case FOREIGN_ENVIRONMENT:
         if (value.type != JSON_OBJECT && value.type != JSON_ARRAY && !bytes_contain(value_text(reader, value), "="))
             return false;
-        reader_fault(reader, &fault_environment, record);
+        reader_fault(reader, PROBLEM_ENVIRONMENT_LEFT_OUT, record);
         return true;
     case FOREIGN_BANDWIDTH:
     case FOREIGN_REPEATED:

@@ -104,7 +104,7 @@ static bool finish(struct reader *reader)
     if (!piece->is_cut && !piece->state.has_events)
         return refuse_other_json(reader);
     if (piece->is_cut)
-        import_fault(reader->import, &fault_cut_short, AT_BYTE(reader->plan.file, piece->offset + piece->used));
+        import_fault(reader->import, PROBLEM_CUT_SHORT, AT_BYTE(reader->plan.file, piece->offset + piece->used));
     phases_finish(reader);
     rows_finish(reader);
     header_finish(reader);

@@ -92,14 +92,9 @@ static bool read_lane(struct reader *reader, struct json_value object)
 static bool read_problem(struct reader *reader, struct json_value object)
 {
     struct catalog *catalog = reader->import->catalog;
-    struct json_value word = value_member(reader, object, "severity");
-    enum severity severity = value_is(reader, word, "note")   ? SEVERITY_NOTE
-                             : value_is(reader, word, "lost") ? SEVERITY_LOST
-                                                              : SEVERITY_INCOMPLETE;
-    const char *kind = strings_text(&catalog->strings, string_at(reader, object, "kind"));
-    const char *message = strings_text(&catalog->strings, string_at(reader, object, "message"));
-    if (!finding_is_derived(kind))
-        health_add(&catalog->health, kind, severity, integer_at(reader, object, "count"), "%s", message);
+    health_import(&catalog->health, strings_text(&catalog->strings, string_at(reader, object, "kind")),
+                  catalog_bytes(catalog, string_at(reader, object, "severity")), integer_at(reader, object, "count"),
+                  strings_text(&catalog->strings, string_at(reader, object, "message")));
     return true;
 }
 

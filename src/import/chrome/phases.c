@@ -7,11 +7,6 @@
 // How far down an id's stack an end looks for its namesake.
 #define NAMESAKE_SEARCH_MAX 64
 
-static const struct fault fault_stray_end = {
-    "unmatched_end", SEVERITY_NOTE, "a range ends that began before the trace did. It is left out of the totals."};
-static const struct fault fault_other_phase = {
-    "unknown_phase", SEVERITY_NOTE, "an event holds no time that gpuline uses, such as an object's snapshot."};
-
 static bool push(struct reader *reader, const struct record *record, int64_t *top, const struct event *event)
 {
     if (!reader->free_slice && reader->slices.count == OPEN_SLICES_MAX)
@@ -59,7 +54,7 @@ static void end_slice(struct reader *reader, const struct record *record, uint32
 
 static void skip_stray_end(struct reader *reader, const struct record *record)
 {
-    reader_fault(reader, &fault_stray_end, record);
+    reader_fault(reader, PROBLEM_END_BEFORE_TRACE, record);
     import_cover(reader->import, record->ts_ns, record->ts_ns);
 }
 
@@ -224,7 +219,7 @@ bool phases_read(struct reader *reader, const struct record *record)
         read_samples(reader, record, row);
         return true;
     default:
-        reader_fault(reader, &fault_other_phase, record);
+        reader_fault(reader, PROBLEM_UNKNOWN_PHASE, record);
         return true;
     }
 }

@@ -78,7 +78,7 @@ struct reader {
     int64_t own_start_ns, own_end_ns;
 };
 
-static inline void reader_fault(struct reader *reader, const struct fault *fault, const struct record *record)
+static inline void reader_fault(struct reader *reader, enum problem_id fault, const struct record *record)
 {
     import_fault(reader->import, fault, AT_BYTE(reader->plan.file, reader->piece->offset + record->start));
 }

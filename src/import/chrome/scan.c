@@ -10,22 +10,11 @@
 // What a step returns to end the scan of this piece. It has set `used`.
 #define STOP SIZE_MAX
 
-static const struct fault repairs[JSON_REPAIR_COUNT] = {
-    [JSON_RAW_QUOTE] = {"raw_quote", SEVERITY_NOTE, "a quote within a string is not escaped. It was read as text."},
-    [JSON_RAW_BACKSLASH] = {"raw_backslash", SEVERITY_NOTE,
-                            "a backslash starts no escape. The string was read as it stands."},
-    [JSON_RAW_CONTROL] = {"raw_control_byte", SEVERITY_NOTE, "a string holds a control byte, which was kept."},
-    [JSON_BARE_WORD] = {"bare_word", SEVERITY_NOTE, "a value is a bare word that JSON has no number for."},
-    [JSON_DECIMAL_COMMA] = {"decimal_comma", SEVERITY_NOTE, "a number has a decimal comma, which was read as a point."},
-    [JSON_PUNCTUATION] = {"loose_syntax", SEVERITY_NOTE, "a comma or a value is missing, or a comma is spare."},
+static const enum problem_id repairs[JSON_REPAIR_COUNT] = {
+    [JSON_RAW_QUOTE] = PROBLEM_RAW_QUOTE,          [JSON_RAW_BACKSLASH] = PROBLEM_RAW_BACKSLASH,
+    [JSON_RAW_CONTROL] = PROBLEM_RAW_CONTROL_BYTE, [JSON_BARE_WORD] = PROBLEM_BARE_WORD,
+    [JSON_DECIMAL_COMMA] = PROBLEM_DECIMAL_COMMA,  [JSON_PUNCTUATION] = PROBLEM_LOOSE_SYNTAX,
 };
-static const struct fault fault_bad_header = {"bad_header", SEVERITY_INCOMPLETE,
-                                              "a value outside the events cannot be read, and was skipped."};
-static const struct fault fault_stray_text = {"stray_text", SEVERITY_INCOMPLETE,
-                                              "text that is no event was skipped, up to the next event."};
-static const struct fault fault_text_around = {"text_around", SEVERITY_NOTE,
-                                               "text above or below the JSON was passed over."};
-static const struct fault fault_padding = {"nul_padding", SEVERITY_NOTE, "NUL bytes follow the trace's end."};
 
 // Nothing else at the top level is ever read: tools put the whole environment there.
 static const struct {
@@ -88,7 +77,7 @@ static size_t stop_too_deep(struct piece *piece)
 static void count_repairs(const struct scan_plan *plan, struct piece *piece)
 {
     for (unsigned repaired = piece->json.repaired; repaired; repaired &= repaired - 1)
-        scan_fault(plan, piece, &repairs[__builtin_ctz(repaired)], piece->json.repaired_at[__builtin_ctz(repaired)]);
+        scan_fault(plan, piece, repairs[__builtin_ctz(repaired)], piece->json.repaired_at[__builtin_ctz(repaired)]);
     piece->json.repaired = 0;
 }
 
@@ -97,13 +86,13 @@ static bool deserves_repair(const struct piece *piece)
     return piece->json.error == JSON_BROKEN || (piece->json.error == JSON_SHORT && piece->is_last);
 }
 
-static size_t give_up(const struct scan_plan *plan, struct piece *piece, const struct fault *fault, size_t start,
+static size_t give_up(const struct scan_plan *plan, struct piece *piece, enum problem_id fault, size_t start,
                       size_t broken_at)
 {
     if (piece->json.data[broken_at])
         scan_fault(plan, piece, fault, start);
     else
-        scan_fault(plan, piece, &fault_nul_bytes, broken_at);
+        scan_fault(plan, piece, PROBLEM_NUL_BYTES, broken_at);
     piece->state.place = piece->state.has_events ? SCAN_SEEKS_EVENT : SCAN_SEEKS_KEY;
     return start + 1;
 }
@@ -122,7 +111,7 @@ static size_t retry_event(const struct scan_plan *plan, struct piece *piece, siz
         return end;
     json->repaired = 0;
     if (json->error == JSON_BROKEN)
-        return give_up(plan, piece, &fault_bad_record, start, json->error_at);
+        return give_up(plan, piece, PROBLEM_BAD_RECORD, start, json->error_at);
     return json->error == JSON_SHORT ? stop_short(piece, start) : stop_too_deep(piece);
 }
 
@@ -142,7 +131,7 @@ static size_t step_in_events(const struct scan_plan *plan, struct piece *piece, 
     if (json->data[at] == ']')
         piece->state.place = piece->state.shape == SHAPE_OBJECT ? SCAN_IN_ROOT : SCAN_OUTSIDE;
     else if (json->data[at] != ',' && at < json->size)
-        return give_up(plan, piece, &fault_stray_text, at, at);
+        return give_up(plan, piece, PROBLEM_STRAY_TEXT, at, at);
     return at + (at < json->size);
 }
 
@@ -170,7 +159,7 @@ static size_t skip_root_member(const struct scan_plan *plan, struct piece *piece
     if (json->error == JSON_SHORT && (piece->is_last || !is_useless || json->size - start < USELESS_SIZE_MAX))
         return stop_short(piece, start);
     if (json->error == JSON_BROKEN && (!is_useless || !json->data[json->error_at]))
-        return give_up(plan, piece, &fault_bad_header, start, json->error_at);
+        return give_up(plan, piece, PROBLEM_BAD_HEADER, start, json->error_at);
     piece->state.place = SCAN_SEEKS_KEY;
     return start + 1;
 }
@@ -223,8 +212,8 @@ static size_t skip_text_around(const struct scan_plan *plan, struct piece *piece
     size_t size = piece->json.size - at;
     bool is_above = piece->state.shape == SHAPE_UNKNOWN;
     if (!is_above && (!piece->is_last || memchr(text, '{', size)))
-        return give_up(plan, piece, &fault_stray_text, at, at);
-    scan_fault(plan, piece, &fault_text_around, at);
+        return give_up(plan, piece, PROBLEM_STRAY_TEXT, at, at);
+    scan_fault(plan, piece, PROBLEM_TEXT_AROUND, at);
     const uint8_t *line_end = is_above ? memmem(text, size, "\n{", 2) : NULL;
     return line_end ? at + (size_t)(line_end - text) : piece->json.size;
 }
@@ -235,7 +224,7 @@ static size_t step_outside(const struct scan_plan *plan, struct piece *piece, si
     struct scan_state *state = &piece->state;
     if (!json->data[at]) {
         if (at || !piece->offset)
-            scan_fault(plan, piece, &fault_padding, at);
+            scan_fault(plan, piece, PROBLEM_NUL_PADDING, at);
         while (at < json->size && !json->data[at])
             at++;
         return at;

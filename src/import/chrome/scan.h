@@ -133,7 +133,7 @@ bool scan_opens_document(struct bytes text);
 size_t scan_event(const struct scan_plan *plan, struct piece *piece, size_t at);
 bool scan_is_event_key(struct bytes key);
 
-static inline void scan_fault(const struct scan_plan *plan, struct piece *piece, const struct fault *fault, size_t at)
+static inline void scan_fault(const struct scan_plan *plan, struct piece *piece, enum problem_id fault, size_t at)
 {
     faults_add(&piece->faults, fault, AT_BYTE(plan->file, piece->offset + at));
 }

@@ -7,11 +7,6 @@
 // More whole microseconds than this could overflow.
 #define QUICK_US_MAX (TIME_LIMIT / 1000 - 1)
 
-static const struct fault fault_bad_time = {"bad_record", SEVERITY_LOST,
-                                            "an event's ts or dur is no time that can be held, so it was skipped."};
-static const struct fault fault_bad_arguments = {"bad_arguments", SEVERITY_INCOMPLETE,
-                                                 "an event's args cannot be read to their end. The event was kept."};
-
 struct draft {
     struct json_value values[MEMBER_NONE];
     const struct category *category;
@@ -226,17 +221,17 @@ JSON_INLINE bool finish(const struct scan_plan *plan, struct piece *piece, const
     const struct json_value *values = draft->values;
     int64_t ts_ns = VALUE_NULL, duration_ns = VALUE_NULL;
     if (draft->has_bad_args)
-        scan_fault(plan, piece, &fault_bad_arguments, draft->start);
+        scan_fault(plan, piece, PROBLEM_BAD_ARGUMENTS, draft->start);
     if (!draft->phase) {
         // Writers put an empty object at one end of the list, to spare themselves a comma.
         if (values[MEMBER_NAME].type || values[MEMBER_TS].type || values[MEMBER_CAT].type)
-            scan_fault(plan, piece, &fault_bad_record, draft->start);
+            scan_fault(plan, piece, PROBLEM_BAD_RECORD, draft->start);
         return false;
     }
     if (draft->phase != 'M') {
         if (!parse_time(&piece->json, values[MEMBER_TS], &ts_ns) || ts_ns == VALUE_NULL ||
             !parse_time(&piece->json, values[MEMBER_DUR], &duration_ns)) {
-            scan_fault(plan, piece, &fault_bad_time, draft->start);
+            scan_fault(plan, piece, PROBLEM_UNREADABLE_TIME, draft->start);
             return false;
         }
         if (only_covers(plan, piece, draft, ts_ns, duration_ns))

@@ -24,7 +24,7 @@ static uint64_t whole_size(struct database *database, int fd)
     for (int i = 0; i < 4; i++)
         page_count = page_count << 8 | header[PAGE_COUNT_AT + i];
     if (size < page_count * page_size) {
-        import_fault(database->import, &fault_cut_short, AT_BYTE(database->file_name, size));
+        import_fault(database->import, PROBLEM_CUT_SHORT, AT_BYTE(database->file_name, size));
         database->is_damaged = true;
     }
     database->import->total = page_count;
@@ -36,7 +36,7 @@ static void check_log(struct database *database)
     char *log = sqlite3_mprintf("%s-wal", database->file_name);
     struct stat status;
     if (log && stat(log, &status) == 0 && status.st_size)
-        health_add(&database->import->catalog->health, "unmerged_log", SEVERITY_INCOMPLETE, 1,
+        health_add(&database->import->catalog->health, PROBLEM_UNMERGED_LOG, 1,
                    "%.300s holds changes that are not in the database yet, and was not read. Merge it with: sqlite3 "
                    "%.300s 'PRAGMA wal_checkpoint(TRUNCATE)'",
                    log, database->file_name);
@@ -140,9 +140,8 @@ static void report_damage(struct database_scan *scan)
     struct database *database = scan->database;
     int code = sqlite3_errcode(database->handle);
     if (!scan->met_damage)
-        health_add(&database->import->catalog->health, "damaged_table", SEVERITY_INCOMPLETE, 1,
-                   "%.500s, table %.100s, after row %" PRId64 ": %s. The rows that could be reached were read. Copy "
-                   "or export the file again.",
+        health_add(&database->import->catalog->health, PROBLEM_DAMAGED_TABLE, 1,
+                   "%.500s, table %.100s, after row %" PRId64 ": %s. The rows that could be reached were read.",
                    database->file_name, scan->table, scan->row,
                    code == SQLITE_TOOBIG ? "a value is longer than the limit of 16 MiB"
                                          : sqlite3_errstr(code == SQLITE_ROW ? SQLITE_CORRUPT : code));
@@ -208,9 +207,9 @@ void database_scan_close(struct database_scan *scan)
 
 void database_scan_reject(struct database_scan *scan)
 {
-    health_add(&scan->database->import->catalog->health, fault_bad_record.kind, fault_bad_record.severity, 1,
-               "%.500s, table %.100s, row %" PRId64 ": %s", scan->database->file_name, scan->table, scan->row,
-               fault_bad_record.message);
+    health_add(&scan->database->import->catalog->health, PROBLEM_BAD_RECORD, 1,
+               "%.500s, table %.100s, row %" PRId64 ": a record cannot be read, and was skipped.",
+               scan->database->file_name, scan->table, scan->row);
 }
 
 int64_t database_integer(const struct database_scan *scan, int column)

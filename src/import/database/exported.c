@@ -144,14 +144,9 @@ static void read_track(struct reader *reader)
 static void read_problem(struct reader *reader)
 {
     struct catalog *catalog = reader->import->catalog;
-    const char *kind = strings_text(&catalog->strings, string_at(reader, 0));
-    struct bytes word = database_text(&reader->scan, 3);
-    enum severity severity = bytes_are(word, "lost")   ? SEVERITY_LOST
-                             : bytes_are(word, "note") ? SEVERITY_NOTE
-                                                       : SEVERITY_INCOMPLETE;
-    if (!finding_is_derived(kind))
-        health_add(&catalog->health, kind, severity, number_at(reader, 1), "%s",
-                   strings_text(&catalog->strings, string_at(reader, 2)));
+    health_import(&catalog->health, strings_text(&catalog->strings, string_at(reader, 0)),
+                  database_text(&reader->scan, 3), number_at(reader, 1),
+                  strings_text(&catalog->strings, string_at(reader, 2)));
 }
 
 static void open_reader(struct database *database, void *state)

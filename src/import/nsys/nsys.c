@@ -36,9 +36,8 @@ static uint32_t look_up_string(struct nsys *nsys, int64_t id)
                              (struct bytes){sqlite3_column_text(query, 0), (size_t)sqlite3_column_bytes(query, 0)});
     char stand_in[48];
     snprintf(stand_in, sizeof stand_in, "(name %" PRId64 ")", id);
-    health_add(&nsys->import->catalog->health, "missing_name", SEVERITY_INCOMPLETE, 1,
-               "%.500s: a name is not in the table StringIds, and shows as its number. Export the file again.",
-               nsys->database->file_name);
+    health_add(&nsys->import->catalog->health, PROBLEM_MISSING_NAME, 1,
+               "%.500s: a name is not in the table StringIds, and shows as its number.", nsys->database->file_name);
     return catalog_intern(nsys->import->catalog, stand_in);
 }
 
@@ -83,12 +82,12 @@ static void read_warnings(struct nsys *nsys)
     while (database_scan_next(&nsys->scan)) {
         struct bytes text = database_text(&nsys->scan, 1);
         if (bytes_contain(text, "dropped") || bytes_contain(text, "overflow") || bytes_contain(text, "incomplete"))
-            health_add(health, "dropped_by_profiler", SEVERITY_INCOMPLETE, 1,
+            health_add(health, PROBLEM_DROPPED_BY_PROFILER, 1,
                        "%.500s: Nsight Systems warns that it dropped events. Its table DIAGNOSTIC_EVENT has the words.",
                        nsys->database->file_name);
         else if (bytes_contain(text, "might have been collected") &&
                  map_find(&nsys->processes, nsys_pid(nsys_integer(nsys, 0)), 0))
-            health_add(health, "profiler_warning", SEVERITY_NOTE, 1,
+            health_add(health, PROBLEM_PROFILER_WARNING, 1,
                        "%.500s: Nsight Systems warns that it may not have collected every event, as it does when it "
                        "stops before the program ends.",
                        nsys->database->file_name);
@@ -100,7 +99,7 @@ static void note_unread_work(struct nsys *nsys)
     static const char *const tables[] = {"VULKAN_WORKLOAD", "OPENGL_WORKLOAD", "DX12_WORKLOAD"};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         if (scan(nsys, tables[i], NULL, NULL) && database_scan_next(&nsys->scan))
-            health_add(&nsys->import->catalog->health, "unread_table", SEVERITY_INCOMPLETE, 1,
+            health_add(&nsys->import->catalog->health, PROBLEM_UNREAD_TABLE, 1,
                        "%.500s has graphics work in its table %s, which gpuline does not read.",
                        nsys->database->file_name, tables[i]);
         database_scan_close(&nsys->scan);

@@ -5,11 +5,6 @@
 // What the numbers from ROCPROF_KERNEL_ID on can become. Most tables need none of it.
 #define COLS_FROM_DETAILS (COL_BIT(COL_ID) | (COLS_ALL & ~(COL_BIT(COL_GRID_X) - 1)))
 
-static const struct fault fault_no_times = {
-    "no_times", SEVERITY_NOTE,
-    "the file has counters but no times, so it adds nothing to the tables of kernels. Add --kernel-trace to "
-    "rocprofv3, or --timestamp on to rocprof."};
-
 struct agent {
     int64_t number, node;
     bool is_gpu;
@@ -103,7 +98,7 @@ static bool open_table(struct reader *reader, struct import_file *file)
     if (!(reader->run.import->selection.columns & COLS_FROM_DETAILS))
         reader->wanted &= CSV_BIT(ROCPROF_KERNEL_ID) - 1;
     if (reader->table != TABLE_AGENTS && !csv_has(csv, ROCPROF_START) && !reader->has_kernel_trace)
-        csv_fault(csv, &fault_no_times);
+        csv_fault(csv, PROBLEM_ROCPROF_NO_TIMES);
     for (size_t i = 0; i < csv->header.count; i++) {
         struct bytes heading = text_trim(csv->fields.items[i]);
         uint32_t name = 0;

@@ -218,9 +218,9 @@ static void open_next_table(struct reader *reader)
         return;
     if (!database_has_table(database, name) || !has_row(reader, table->name))
         return;
-    health_add(&database->import->catalog->health, "missing_table", SEVERITY_INCOMPLETE, 1,
-               "%.500s: a table that %.100s refers to is missing, or of a later version. Its rows lack their names "
-               "and devices. Convert it with `rocpd convert --output-format csv`.",
+    health_add(&database->import->catalog->health, PROBLEM_MISSING_TABLE, 1,
+               "%.500s: a table that %.100s refers to is missing, or of a later version. Its rows lack their names and "
+               "devices.",
                database->file_name, name);
     database_scan_open(&reader->scan, database, name, NULL, table->columns, COLUMN_COUNT);
 }

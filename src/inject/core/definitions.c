@@ -1,6 +1,7 @@
 // Appends definitions to the process's first lane. A definition is published before its id is returned, so it is in
 // the spool before any record that uses it.
 #include "inject/core/process.h"
+#include "schema/problem_words.h"
 #include "spool/rank.h"
 
 #include <errno.h>
@@ -151,10 +152,16 @@ void recorder_property(struct arg property)
     define(DEFINE_RECORDING, 0, NULL, &field, 1);
 }
 
-void recorder_problem(const char *kind, enum severity severity, uint64_t count, const char *message)
+void recorder_problem(enum problem_id id, uint64_t count, const char *format, ...)
 {
+    char message[PROBLEM_MESSAGE_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    problem_message(message, id, format, arguments);
+    va_end(arguments);
+    enum severity severity = problem_words(id)->severity;
     const struct arg fields[] = {
-        arg_text("kind", kind),
+        arg_text("kind", problem_kind(id)),
         arg_integer("severity", severity),
         arg_integer("count", (int64_t)count),
         arg_text("message", message),

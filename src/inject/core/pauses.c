@@ -58,12 +58,9 @@ static void try_to_rest(struct pause_follower *follower)
 
 static void report_late(const struct pause_follower *follower)
 {
-    char message[256];
-    snprintf(message, sizeof message,
-             "A capture began before this process could turn %s back on, so its first work may be missing. "
-             "Start the capture earlier.",
-             follower->tracing);
-    recorder_problem("capture_began_late", SEVERITY_INCOMPLETE, 1, message);
+    recorder_problem(PROBLEM_CAPTURE_BEGAN_LATE, 1,
+                     "A capture began before this process could turn %s back on, so its first work may be missing.",
+                     follower->tracing);
 }
 
 static void get_up(struct pause_follower *follower)

@@ -7,6 +7,8 @@
 #include "inject/system_time/system_time.h"
 #include "schema/args.h"
 #include "schema/definition.h"
+#include "schema/macros.h"
+#include "schema/problem.h"
 #include "spool/gpu_api.h"
 
 #define ENTRY_POINT __attribute__((visibility("default")))
@@ -77,8 +79,8 @@ uint32_t recorder_foreign_thread(int64_t thread_id);
 // A fact about the whole run. Unlike an event, it is in every file that the recording gives.
 void recorder_property(struct arg property);
 
-// Reaches `health` and the summary. `kind` is a stable snake_case key; `message` gives the cause and the remedy.
-void recorder_problem(const char *kind, enum severity severity, uint64_t count, const char *message);
+// Reaches `health` and the summary. `format` gives the cause with its particulars, or is NULL for that in problems.def.
+void recorder_problem(enum problem_id id, uint64_t count, const char *format, ...) PRINTF_LIKE(3, 4);
 void recorder_count_lost(uint64_t records);
 
 // ---- API calls

@@ -20,9 +20,8 @@ static void load_matcher(const struct collection *collection)
     void *library = collection->matcher ? dlopen(collection->matcher, RTLD_NOW | RTLD_LOCAL) : NULL;
     matcher = library ? (__typeof__(matcher))dlsym(library, MATCHER_FUNCTION_NAME) : NULL;
     if (!matcher)
-        recorder_problem("counters_failed", SEVERITY_INCOMPLETE, 1,
-                         "A process could not load " MATCHER_LIBRARY_NAME ", so it chose no kernel for counters. "
-                         "Install gpuline again, or leave out --counter-kernel.");
+        recorder_problem(PROBLEM_COUNTERS_NO_MATCHER, 1,
+                         "A process could not load " MATCHER_LIBRARY_NAME ", so it chose no kernel for counters.");
 }
 
 static bool any_pattern_matches(const struct collection *collection, const char *kernel)
@@ -116,14 +115,12 @@ void dispatch_record(const struct collection *collection, const struct dispatch 
 
 void dispatch_report_skipped(const char *message)
 {
-    recorder_problem("counters_skipped", SEVERITY_INCOMPLETE, 1, message);
+    recorder_problem(PROBLEM_COUNTERS_SKIPPED, 1, "%s", message);
 }
 
 void collection_report_serialised(void)
 {
     static atomic_flag reported = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set(&reported))
-        recorder_problem("counters_serialised", SEVERITY_NOTE, 1,
-                         "Collecting counters serialised the kernels, which changes their times and the gaps between "
-                         "them. Take times from a run without counters.");
+        recorder_problem(PROBLEM_COUNTERS_SERIALISED, 1, NULL);
 }

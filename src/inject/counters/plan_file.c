@@ -111,9 +111,7 @@ static void load(void)
     if (fd >= 0)
         close(fd);
     if (!is_loaded)
-        recorder_problem("counters_failed", SEVERITY_INCOMPLETE, 1,
-                         "A process could not read the counter plan, and so has no counters. Raise the limits that "
-                         "ulimit -n and ulimit -v show.");
+        recorder_problem(PROBLEM_COUNTERS_FAILED, 1, NULL);
 }
 
 const struct collection *collection_for(enum counter_collector collector)

@@ -351,18 +351,14 @@ void cuda_activity_read(uint8_t *records, size_t size, bool cuts_work_short)
         pthread_mutex_unlock(&lock);
     }
     if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
-        cuda_problem("cuda_unreadable_records",
-                     "CUPTI could not read the rest of one of its buffers (%s). This can happen when a thread is still "
-                     "launching work at exit: join it, and wait for the device first.",
-                     cupti_result_name(result));
+        recorder_problem(PROBLEM_CUDA_UNREADABLE_RECORDS, 1,
+                         "CUPTI could not read the rest of one of its buffers (%s). This can happen when a thread is "
+                         "still launching work at exit: join it, and wait for the device first.",
+                         cupti_result_name(result));
     if (reading.unfinished)
-        recorder_problem("cuda_work_unfinished", SEVERITY_INCOMPLETE, reading.unfinished,
-                         "This much CUDA work had not ended when the last results were collected. Wait for the device "
-                         "before the program ends, or starts a profiler of its own.");
+        recorder_problem(PROBLEM_CUDA_WORK_UNFINISHED, reading.unfinished, NULL);
     if (reading.spoilt_by_step)
-        recorder_problem("cuda_times_spoilt", SEVERITY_INCOMPLETE, reading.spoilt_by_step,
-                         "CUPTI gave this much work impossible times after the system's clock was set. Record again.");
+        recorder_problem(PROBLEM_CUDA_TIMES_SPOILT, reading.spoilt_by_step, NULL);
     if (reading.duplicates)
-        recorder_problem("cuda_duplicates", SEVERITY_NOTE, reading.duplicates,
-                         "CUPTI delivered some records twice. Each is counted once.");
+        recorder_problem(PROBLEM_CUDA_DUPLICATES, reading.duplicates, NULL);
 }

@@ -125,13 +125,11 @@ static void count_dropped(void)
     size_t dropped = 0;
     CUptiResult result = cupti.cuptiActivityGetNumDroppedRecords(NULL, 0, &dropped);
     if (result == CUPTI_SUCCESS && dropped)
-        recorder_problem("cuda_dropped", SEVERITY_LOST, dropped,
-                         "CUPTI dropped records for lack of buffer space. Free some memory, or record a shorter run.");
+        recorder_problem(PROBLEM_CUDA_DROPPED, dropped, NULL);
     else if (result != CUPTI_SUCCESS && !atomic_flag_test_and_set(&reported))
-        cuda_problem("cuda_dropped_unknown",
-                     "CUPTI would not say how many records it dropped (%s), so some may be missing. "
-                     "Compare the counts of launches and kernels.",
-                     cupti_result_name(result));
+        recorder_problem(PROBLEM_CUDA_DROPPED_UNKNOWN, 1,
+                         "CUPTI would not say how many records it dropped (%s), so some may be missing.",
+                         cupti_result_name(result));
 }
 
 static void receive_buffer(CUcontext context, uint32_t stream, uint8_t *records, size_t size, size_t used)
@@ -176,9 +174,8 @@ static void flush_locked(uint32_t flag)
     CUptiResult result = cupti.cuptiActivityFlushAll(flag);
     // After an ordinary flush fails the records are still there to be had.
     if (result != CUPTI_SUCCESS && flag && !atomic_flag_test_and_set(&reported))
-        cuda_problem("cuda_cupti_failed",
-                     "CUPTI could not deliver its last records (%s). Look for a CUDA call that failed before.",
-                     cupti_result_name(result));
+        recorder_problem(PROBLEM_CUDA_LAST_RECORDS_LOST, 1, "CUPTI could not deliver its last records (%s).",
+                         cupti_result_name(result));
 }
 
 // A stray driver call can invalidate a stream capture, so flushing waits for its end.
@@ -261,9 +258,7 @@ bool cuda_buffers_drain(int64_t wait_ns)
 {
     uint64_t began = recorder_ticks();
     if (!lock_flushing(CUDA_EXIT_WAIT_NS)) {
-        cuda_problem("cuda_cupti_failed",
-                     "CUPTI was stuck in a flush at the end, so the last CUDA work may be missing. "
-                     "Look for a kernel that never ends.");
+        recorder_problem(PROBLEM_CUDA_FLUSH_STUCK, 1, NULL);
         return false;
     }
     bool has_ended = drain_locked(wait_ns);

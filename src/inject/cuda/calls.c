@@ -112,8 +112,7 @@ static void check_conditions_are_traced(void)
     static atomic_flag reported = ATOMIC_FLAG_INIT;
     const uint32_t cupti_12_8 = 26;
     if ((cupti.version < cupti_12_8 || cuda_driver.version < 12070) && !atomic_flag_test_and_set(&reported))
-        cuda_problem("cuda_conditional_nodes", "The program made a graph with a conditional node, whose kernels are "
-                                               "missing. Tracing them needs CUPTI 12.8 and driver 565, or later ones.");
+        recorder_problem(PROBLEM_CUDA_CONDITIONAL_NODES, 1, NULL);
 }
 
 static void follow_success(const struct cuda_function *function, const CUpti_CallbackData *call, uint64_t ticks)
@@ -152,10 +151,10 @@ static COLD void report_no_correlation(void)
 {
     static atomic_flag reported = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set(&reported))
-        cuda_problem("cuda_no_correlation",
-                     "%s gave a launch no correlation id, so work cannot be tied to its call, range or operator. "
-                     "Set " CUPTI_PATH_VARIABLE " to another version's path.",
-                     cupti.path);
+        recorder_problem(PROBLEM_CUDA_NO_CORRELATION, 1,
+                         "%s gave a launch no correlation id, so work cannot be tied to its call, range or operator. "
+                         "Set " CUPTI_PATH_VARIABLE " to another version's path.",
+                         cupti.path);
 }
 
 static struct call_result result_of(const struct cuda_function *function, CUpti_CallbackDomain domain,
@@ -338,8 +337,8 @@ static void switch_callbacks(bool on, bool switches_all)
     if (!on && !driver_call_starts_captures)
         switch_domain(RUNTIME, on, switches_all);
     if (on && (runtime != CUPTI_SUCCESS || driver != CUPTI_SUCCESS))
-        cuda_problem("cuda_cupti_failed", "CUPTI refused to report CUDA calls, with %s. Try a newer CUPTI.",
-                     cupti_result_name(driver != CUPTI_SUCCESS ? driver : runtime));
+        recorder_problem(PROBLEM_CUDA_KIND_REFUSED, 1, "CUPTI refused to report CUDA calls, with %s.",
+                         cupti_result_name(driver != CUPTI_SUCCESS ? driver : runtime));
 }
 
 void cuda_calls_switch(bool on)

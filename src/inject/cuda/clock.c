@@ -85,12 +85,10 @@ static void keep(struct reading reading)
 
 static void report_step(int64_t step_ns)
 {
-    char message[256];
-    snprintf(message, sizeof message,
-             "The system's clock, which CUPTI uses, was set %s by %lld us during the run. CUDA work of that moment may "
-             "be misplaced by as much. To be safe from that, set " CLOCK_VARIABLE "=ticks.",
-             step_ns < 0 ? "back" : "forward", llabs(step_ns) / 1000);
-    recorder_problem("cuda_clock_stepped", SEVERITY_NOTE, 1, message);
+    recorder_problem(PROBLEM_CUDA_CLOCK_STEPPED, 1,
+                     "The system's clock, which CUPTI uses, was set %s by %lld us during the run. CUDA work of that "
+                     "moment may be misplaced by as much. To be safe from that, set " CLOCK_VARIABLE "=ticks.",
+                     step_ns < 0 ? "back" : "forward", llabs(step_ns) / 1000);
 }
 
 // 0 if there was none.
@@ -201,7 +199,7 @@ CUptiResult cuda_clock_start(void)
     const char *chosen = secure_getenv(CLOCK_VARIABLE);
     counts_ticks = chosen && strcmp(chosen, "ticks") == 0;
     if (chosen && *chosen && !counts_ticks && strcmp(chosen, "default") != 0)
-        recorder_problem("cuda_setting_ignored", SEVERITY_NOTE, 1,
+        recorder_problem(PROBLEM_CUDA_SETTING_IGNORED, 1, "%s",
                          CLOCK_VARIABLE " has a value that means nothing. Set it to ticks or to default.");
     // Under WSL, CUPTI reads this clock instead.
     if (llabs(read_cupti() - (int64_t)clock_read_ns(CLOCK_MONOTONIC_RAW)) < SECOND)

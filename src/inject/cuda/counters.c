@@ -48,9 +48,7 @@ bool cuda_counters_spoil_times(const CUpti_ActivityKernel9 *kernel)
     static atomic_flag reported = ATOMIC_FLAG_INIT;
     bool spoils = kernel->kind == CUPTI_ACTIVITY_KIND_KERNEL && kernel->graphId;
     if (spoils && !atomic_flag_test_and_set(&reported))
-        cuda_problem("counters_untimed_graphs",
-                     "Kernels inside CUDA graphs have no times: with counters, CUPTI traces kernels one at a time, and "
-                     "cannot time a graph's that way. For their times, record again without counters.");
+        recorder_problem(PROBLEM_COUNTERS_UNTIMED_GRAPHS, 1, NULL);
     return spoils;
 }
 
@@ -142,8 +140,7 @@ static void report_graph(void)
 {
     static atomic_flag reported = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set(&reported))
-        recorder_problem("counters_in_graphs", SEVERITY_NOTE, 1,
-                         "Kernels inside CUDA graphs get no counters. To measure them, run without graphs.");
+        recorder_problem(PROBLEM_COUNTERS_IN_GRAPHS, 1, NULL);
 }
 
 void cuda_counters_stop(void)

@@ -43,10 +43,10 @@ void cuda_graphs_start(CUpti_SubscriberHandle subscriber)
         cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, wanted[i]);
 }
 
-static void note_once(atomic_flag *reported, const char *kind, enum severity severity, const char *message)
+static void note_once(atomic_flag *reported, enum problem_id id)
 {
     if (!atomic_flag_test_and_set(reported))
-        recorder_problem(kind, severity, 1, message);
+        recorder_problem(id, 1, NULL);
 }
 
 // ---- Nodes
@@ -72,9 +72,7 @@ static void add_node(const CUpti_GraphData *data, uint64_t id)
     static atomic_flag reported = ATOMIC_FLAG_INIT;
     struct work_origin origin = recorder_origin();
     if (origin.may_lack_ranges)
-        note_once(&reported, "cuda_graph_early_ranges", SEVERITY_NOTE,
-                  "A graph's kernels lack any range that was opened before CUDA started, since their thread had opened "
-                  "ranges too fast to follow. Make a CUDA call, such as cudaFree(0), before the first range.");
+        note_once(&reported, PROBLEM_CUDA_GRAPH_EARLY_RANGES);
     if (origin.id)
         atomic_store_explicit(&any_origin, true, memory_order_relaxed);
     cuda_nodes_add(handle_of(data), id, data->nodeType, origin);
@@ -121,10 +119,7 @@ void cuda_graphs_set_origin(struct event *work, uint64_t node, uint8_t room[ORIG
     struct work_origin origin;
     if (!cuda_nodes_find_origin(node, event_get(work, COL_CORRELATION), &origin, room)) {
         if (atomic_load_explicit(&any_origin, memory_order_relaxed))
-            note_once(&reported, "cuda_graph_origin_unknown", SEVERITY_NOTE,
-                      "Some of a graph's work lacks the ranges and operator of its capture. The graph was updated from "
-                      "one that was built in another order, or the program keeps over a million nodes, or CUPTI did "
-                      "not tell of the node. Instantiate such a graph anew, and destroy graphs that are done with.");
+            note_once(&reported, PROBLEM_CUDA_GRAPH_ORIGIN_UNKNOWN);
         return;
     }
     if (origin.id) {
@@ -206,10 +201,7 @@ static void check_is_launched_by_host(const struct cuda_function *function, cons
     if (strstr(function->name, "WithParams"))
         flags = flags ? ((const CUDA_GRAPH_INSTANTIATE_PARAMS *)(uintptr_t)flags)->flags : 0;
     if (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH)
-        note_once(
-            &reported, "cuda_device_graphs", SEVERITY_INCOMPLETE,
-            "The program made a graph that a kernel may launch. CUPTI does not trace such launches, so their work "
-            "is missing. Launch the graph from the host to see it.");
+        note_once(&reported, PROBLEM_CUDA_DEVICE_GRAPHS);
 }
 
 static void finish_copy(const void *made, bool is_executable)

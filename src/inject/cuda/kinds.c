@@ -30,8 +30,8 @@ CUptiResult cuda_kinds_enable(void)
     for (size_t i = 0; i < OTHER_KIND_COUNT && result == CUPTI_SUCCESS; i++) {
         CUptiResult enabled = cupti.cuptiActivityEnable(other_kinds[i].kind);
         if (enabled != CUPTI_SUCCESS && other_kinds[i].content)
-            cuda_problem("cuda_cupti_failed", "CUPTI refused to trace %s, with %s. Try a newer CUPTI.",
-                         other_kinds[i].content, cupti_result_name(enabled));
+            recorder_problem(PROBLEM_CUDA_KIND_REFUSED, 1, "CUPTI refused to trace %s, with %s.",
+                             other_kinds[i].content, cupti_result_name(enabled));
     }
     return result;
 }
@@ -81,10 +81,10 @@ void cuda_migrations_expect(void)
         return;
     cuda_migrations_enable();
     if (migrations_result != CUPTI_SUCCESS)
-        cuda_problem("cuda_no_migrations",
-                     "The program uses managed memory, and CUPTI refused to trace its migrations, with %s. It cannot "
-                     "under WSL, or where two visible GPUs lack peer access: try CUDA_VISIBLE_DEVICES=0.",
-                     cupti_result_name(migrations_result));
+        recorder_problem(PROBLEM_CUDA_NO_MIGRATIONS, 1,
+                         "The program uses managed memory, and CUPTI refused to trace its migrations, with %s. It "
+                         "cannot under WSL, or where two visible GPUs lack peer access: try CUDA_VISIBLE_DEVICES=0.",
+                         cupti_result_name(migrations_result));
 }
 
 bool cuda_migrations_are_expected(void)

@@ -16,16 +16,6 @@ struct driver_library cuda_driver;
 _Thread_local bool cuda_is_own_work;
 static void *tap;
 
-void cuda_problem(const char *kind, const char *format, ...)
-{
-    char message[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    recorder_problem(kind, SEVERITY_INCOMPLETE, 1, message);
-}
-
 const char *cupti_result_name(CUptiResult result)
 {
     const char *name = NULL;
@@ -34,11 +24,11 @@ const char *cupti_result_name(CUptiResult result)
 
 void cuda_report_refusal(const char *step, CUptiResult result)
 {
-    cuda_problem("cuda_cupti_failed",
-                 "CUDA was not recorded: %s refused to %s, with %s. Check that it supports this GPU and this "
-                 "driver (CUDA %d.%d), or set " CUPTI_PATH_VARIABLE " to one that does.",
-                 cupti.path, step, cupti_result_name(result), cuda_driver.version / 1000,
-                 cuda_driver.version % 1000 / 10);
+    recorder_problem(PROBLEM_CUDA_CUPTI_FAILED, 1,
+                     "CUDA was not recorded: %s refused to %s, with %s. Check that it supports this GPU and this "
+                     "driver (CUDA %d.%d), or set " CUPTI_PATH_VARIABLE " to one that does.",
+                     cupti.path, step, cupti_result_name(result), cuda_driver.version / 1000,
+                     cuda_driver.version % 1000 / 10);
 }
 
 static void load_driver(void)
@@ -91,17 +81,18 @@ static void report_no_cupti(void)
 {
     const char *chosen = secure_getenv(CUPTI_PATH_VARIABLE), *error = dlerror();
     if (chosen && *chosen)
-        cuda_problem("cuda_no_cupti",
-                     "CUDA was not recorded: " CUPTI_PATH_VARIABLE " names no library that loads (%s). "
-                     "Set it to the path of libcupti.so.12 or libcupti.so.13, or unset it.",
-                     error ? error : chosen);
+        recorder_problem(
+            PROBLEM_CUDA_NO_CUPTI, 1,
+            "CUDA was not recorded: " CUPTI_PATH_VARIABLE
+            " names no library that loads (%s). Set it to the path of libcupti.so.12 or libcupti.so.13, or unset it.",
+            error ? error : chosen);
     else if (cuda_driver.version && cuda_driver.version / 1000 < CUPTI_MAJOR_OLDEST)
-        cuda_problem("cuda_no_cupti",
-                     "CUDA was not recorded: the driver is for CUDA %d. Install one for CUDA 12 or 13.",
-                     cuda_driver.version / 1000);
+        recorder_problem(PROBLEM_CUDA_NO_CUPTI, 1,
+                         "CUDA was not recorded: the driver is for CUDA %d. Install one for CUDA 12 or 13.",
+                         cuda_driver.version / 1000);
     else
-        cuda_problem(
-            "cuda_no_cupti",
+        recorder_problem(
+            PROBLEM_CUDA_NO_CUPTI, 1,
             "CUDA was not recorded: no CUPTI library was found that suits this driver (CUDA %d). " CUPTI_REMEDY,
             cuda_driver.version / 1000);
 }
@@ -117,10 +108,10 @@ bool cuda_libraries_load(void)
         return false;
     }
     if (!cupti_suits_driver(cupti.handle, cuda_driver.version)) {
-        cuda_problem("cuda_no_cupti",
-                     "CUDA was not recorded: " CUPTI_PATH_VARIABLE
-                     " names a CUPTI that is too new for this driver (CUDA %d). Unset it, or name an older one.",
-                     cuda_driver.version / 1000);
+        recorder_problem(PROBLEM_CUDA_NO_CUPTI, 1,
+                         "CUDA was not recorded: " CUPTI_PATH_VARIABLE
+                         " names a CUPTI that is too new for this driver (CUDA %d). Unset it, or name an older one.",
+                         cuda_driver.version / 1000);
         return false;
     }
     const char *missing = resolve_cupti();
@@ -131,7 +122,8 @@ bool cuda_libraries_load(void)
     }
     if (!missing && cupti.version >= CUPTI_VERSION_OLDEST)
         return true;
-    cuda_problem("cuda_no_cupti", "CUDA was not recorded: %s %s%s, and CUPTI 12.1 or later is needed. " CUPTI_REMEDY,
-                 cupti.path, missing ? "lacks " : "is too old", missing ? missing : "");
+    recorder_problem(PROBLEM_CUDA_NO_CUPTI, 1,
+                     "CUDA was not recorded: %s %s%s, and CUPTI 12.1 or later is needed. " CUPTI_REMEDY, cupti.path,
+                     missing ? "lacks " : "is too old", missing ? missing : "");
     return false;
 }

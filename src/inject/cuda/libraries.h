@@ -88,8 +88,6 @@ void *cupti_function(const char *name);
 
 const char *cupti_result_name(CUptiResult result);
 
-// Records one problem that leaves the trace incomplete.
-__attribute__((format(printf, 2, 3))) void cuda_problem(const char *kind, const char *format, ...);
 void cuda_report_refusal(const char *step, CUptiResult result);
 
 #pragma GCC visibility pop

@@ -12,8 +12,6 @@
 
 #include <pthread.h>
 
-#define REMEDY "Set " PAUSE_TRACING_VARIABLE "=on to keep CUPTI tracing throughout."
-
 // Held while kinds are switched. A stream capture cannot begin meanwhile.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static unsigned captures_beginning;
@@ -45,8 +43,8 @@ static void enable_kinds_if_due(void)
     CUptiResult result = cuda_kinds_enable();
     atomic_store(&kinds_are_due, false);
     if (result != CUPTI_SUCCESS)
-        cuda_problem("cuda_cupti_failed", "CUPTI refused to trace kernels again after a pause, with %s. " REMEDY,
-                     cupti_result_name(result));
+        recorder_problem(PROBLEM_CUDA_RESUME_REFUSED, 1, "CUPTI refused to trace kernels again after a pause, with %s.",
+                         cupti_result_name(result));
 }
 
 static void resume(void)
@@ -80,8 +78,9 @@ void cuda_pausing_check_launch(void)
 {
     static atomic_flag reported = ATOMIC_FLAG_INIT;
     if (UNLIKELY(atomic_load_explicit(&kinds_are_due, memory_order_relaxed)) && !atomic_flag_test_and_set(&reported))
-        cuda_problem("capture_began_late", "A capture began while the program was building a CUDA graph, and other "
-                                           "work is missing until that graph was done. " REMEDY);
+        recorder_problem(PROBLEM_CAPTURE_BEGAN_IN_GRAPH, 1,
+                         "A capture began while the program was building a CUDA graph, and other work is missing until "
+                         "that graph was done.");
 }
 
 struct pause_follower cuda_pauses = {.tracing = "CUDA tracing", .rest = rest, .resume = resume};

@@ -22,9 +22,7 @@ void cuda_polls_report(void)
 {
     uint64_t known = atomic_load(&reported), count = atomic_load(&left_out);
     if (count > known && atomic_compare_exchange_strong(&reported, &known, count))
-        recorder_problem("cuda_polls_left_out", SEVERITY_NOTE, count - known,
-                         "Calls of cudaEventQuery, cudaStreamQuery and the like that only repeated the one before are "
-                         "counted here, and are not in the trace.");
+        recorder_problem(PROBLEM_CUDA_POLLS_LEFT_OUT, count - known, NULL);
 }
 
 static void record_repeat(const struct cuda_function *function, uint64_t ticks, const struct call_result *result)

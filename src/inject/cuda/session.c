@@ -36,8 +36,6 @@ struct state_notice {
     const char *message;
 };
 
-#define ONE_TOOL_REMEDY "CUDA allows one profiler in a process: run without the other one."
-
 static CUpti_SubscriberHandle subscriber;
 static _Atomic uint32_t owner; // the process that subscribed
 static _Atomic bool is_open;
@@ -62,10 +60,10 @@ static bool close_session(void)
 static void note_fatal_error(const struct state_notice *notice)
 {
     if (close_session())
-        cuda_problem("cuda_cupti_failed",
-                     "CUPTI gave up during the run with %s (%s), so later CUDA work is missing. "
-                     "Use a CUPTI as new as the driver: set " CUPTI_PATH_VARIABLE " to its path.",
-                     cupti_result_name(notice->result), notice->message ? notice->message : "no details");
+        recorder_problem(PROBLEM_CUDA_CUPTI_FAILED, 1,
+                         "CUPTI gave up during the run with %s (%s), so later CUDA work is missing. Use a CUPTI as new "
+                         "as the driver: set " CUPTI_PATH_VARIABLE " to its path.",
+                         cupti_result_name(notice->result), notice->message ? notice->message : "no details");
 }
 
 static void note_warning(const struct state_notice *notice)
@@ -75,7 +73,7 @@ static void note_warning(const struct state_notice *notice)
     snprintf(message, sizeof message, "CUPTI warned, with %s: %s", cupti_result_name(notice->result),
              notice->message ? notice->message : "no details");
     if (atomic_fetch_add(&count, 1) < WARNINGS_MAX)
-        recorder_problem("cuda_cupti_warning", SEVERITY_NOTE, 1, message);
+        recorder_problem(PROBLEM_CUDA_CUPTI_WARNING, 1, "%s", message);
 }
 
 static void observe_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
@@ -145,12 +143,11 @@ void cuda_session_give_way(const char *client, const void *telltale)
     if (close_session()) {
         int64_t ms = cuda_clock_ns_since_start(began) / 1000000;
         bool calls_ended = cuda_calls_stop(GIVE_WAY_WAIT_NS);
-        cuda_problem(
-            "cuda_other_profiler",
-            "CUDA was recorded only for the first %lld.%03lld s. Then %s used CUPTI itself, as torch.profiler, "
-            "Proton and jax.profiler do.%s " ONE_TOOL_REMEDY,
-            (long long)(ms / 1000), (long long)(ms % 1000), client,
-            calls_ended ? "" : " The calls that were open then show as if they had never returned.");
+        recorder_problem(PROBLEM_CUDA_OTHER_PROFILER, 1,
+                         "CUDA was recorded only for the first %lld.%03lld s. Then %s used CUPTI itself, as "
+                         "torch.profiler, Proton and jax.profiler do.%s",
+                         (long long)(ms / 1000), (long long)(ms % 1000), client,
+                         calls_ended ? "" : " The calls that were open then show as if they had never returned.");
         bool work_ended = collect_the_rest(calls_ended ? GIVE_WAY_WAIT_NS : 0);
         cuda_buffers_stop();
         make_room_for(telltale, calls_ended && work_ended);
@@ -169,16 +166,17 @@ static bool start_other_tool(void)
     if (!initialize)
         return false;
     initialize();
-    cuda_problem("cuda_other_profiler",
-                 "CUDA was not recorded: CUDA_INJECTION64_PATH already named another tool, %s. " ONE_TOOL_REMEDY, path);
+    recorder_problem(PROBLEM_CUDA_OTHER_PROFILER, 1,
+                     "CUDA was not recorded: CUDA_INJECTION64_PATH already named another tool, %s.", path);
     return true;
 }
 
 static void report_refusal(const char *step, CUptiResult result)
 {
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
-        cuda_problem("cuda_other_profiler", "CUDA was not recorded: another profiler, such as torch.profiler, nsys or "
-                                            "ncu, was already using CUPTI. " ONE_TOOL_REMEDY);
+        recorder_problem(
+            PROBLEM_CUDA_OTHER_PROFILER, 1,
+            "CUDA was not recorded: another profiler, such as torch.profiler, nsys or ncu, was already using CUPTI.");
     else
         cuda_report_refusal(step, result);
 }
@@ -213,21 +211,19 @@ static bool comes_second(void)
 {
     const char *client = cuda_first_client();
     if (client)
-        cuda_problem("cuda_other_profiler",
-                     "CUDA was not recorded: %s was using CUPTI already, as torch.profiler, Proton "
-                     "and jax.profiler do. " ONE_TOOL_REMEDY,
-                     client);
+        recorder_problem(
+            PROBLEM_CUDA_OTHER_PROFILER, 1,
+            "CUDA was not recorded: %s was using CUPTI already, as torch.profiler, Proton and jax.profiler do.",
+            client);
     return client;
 }
 
 static void warn_of_version(void)
 {
-    char message[1024];
-    snprintf(message, sizeof message,
-             "%s is the first release of CUPTI 13.0, which can crash or hang a program. It keeps tracing during a "
-             "pause. Install a later one: pip install -U nvidia-cuda-cupti.",
-             cupti.path);
-    recorder_problem("cuda_cupti_unsound", SEVERITY_NOTE, 1, message);
+    recorder_problem(
+        PROBLEM_CUDA_CUPTI_UNSOUND, 1,
+        "%s is the first release of CUPTI 13.0, which can crash or hang a program. It keeps tracing during a pause.",
+        cupti.path);
 }
 
 static void start(void)

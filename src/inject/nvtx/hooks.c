@@ -433,9 +433,7 @@ static void submit_events(void)
 {
     static atomic_flag said = ATOMIC_FLAG_INIT;
     if (recorder_is_on() && !atomic_flag_test_and_set(&said))
-        recorder_problem("deferred_markers", SEVERITY_INCOMPLETE, 1,
-                         "Markers from nvtxEventSubmit or nvtxEventBatchSubmit are missing: gpuline does not convert "
-                         "their timestamps. Push and pop the ranges as they happen.");
+        recorder_problem(PROBLEM_DEFERRED_MARKERS, 1, NULL);
 }
 
 // ---- Attaching. NVTX turns whatever we leave out into a function that does nothing.

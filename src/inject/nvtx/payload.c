@@ -61,7 +61,7 @@ static COLD void refuse(const struct decoder *decoder, enum refusal refusal)
     snprintf(message, sizeof message, "%s%.*s%s NVTX payload is missing from its marker's arguments: %s.",
              shown ? "The entry \"" : "An", shown, (const char *)decoder->key, shown ? "\" of an" : "",
              refusal_texts[refusal]);
-    recorder_problem("payload_left_out", SEVERITY_NOTE, 1, message);
+    recorder_problem(PROBLEM_PAYLOAD_LEFT_OUT, 1, "%s", message);
 }
 
 static bool take_step(struct decoder *decoder)

@@ -321,9 +321,7 @@ static void give_up_unfinished(int status, void *unused)
     }
     state_unlock();
     if (count)
-        recorder_problem("opencl_unfinished_at_exit", SEVERITY_INCOMPLETE, count,
-                         "The program exited before some OpenCL commands had finished, so they have no times. Call "
-                         "clFinish before exiting.");
+        recorder_problem(PROBLEM_OPENCL_UNFINISHED_AT_EXIT, count, NULL);
 }
 
 // Unlike atexit(), this is tied to no library, and so runs after the destructors of all.

@@ -80,7 +80,7 @@ static void report_untimed(const char *name)
                  "gpuline does not know the parameters of the OpenCL extension %.200s, so it could not time that work. "
                  "Use the core functions in its place, if the program can.",
                  name);
-    recorder_problem("opencl_extension_commands", SEVERITY_INCOMPLETE, 1, message);
+    recorder_problem(PROBLEM_OPENCL_EXTENSION_COMMANDS, 1, "%s", message);
 }
 
 static word call_untimed(const struct closure *call, ANY_PARAMETERS)
@@ -164,9 +164,7 @@ static void *extension_found(const char *name, void *function)
     extension = extension ? extension : unknown_named(name);
     void *closure = extension ? closure_pointer((struct closure){(void *)enter_extension, function, extension}) : NULL;
     if (!closure)
-        recorder_problem("opencl_extension_commands", SEVERITY_INCOMPLETE, 1,
-                         "The program looked up more OpenCL extension functions than gpuline can follow, so some of "
-                         "their work may be missing. Offer it fewer platforms, with OCL_ICD_VENDORS.");
+        recorder_problem(PROBLEM_OPENCL_TOO_MANY_EXTENSIONS, 1, NULL);
     return closure ? closure : function;
 }
 

@@ -51,13 +51,10 @@ static _Thread_local struct {
 
 static void report_unseen(const void *address, const char *cause)
 {
-    char message[1024];
-    snprintf(message, sizeof message,
-             "The OpenCL library in %.300s does not take gpuline's layer, and %s. Link the program with a shared "
-             "libOpenCL.so.1: ocl-icd 2.3 or a Khronos loader from 2021 on.",
-             loaded_object_at(address).path, cause);
     recorder_covers(API_OPENCL);
-    recorder_problem("opencl_not_traced", SEVERITY_INCOMPLETE, 1, message);
+    recorder_problem(PROBLEM_OPENCL_NOT_TRACED, 1,
+                     "The OpenCL library in %.300s does not take gpuline's layer, and %s.",
+                     loaded_object_at(address).path, cause);
 }
 
 static void report_missed_imports(void)

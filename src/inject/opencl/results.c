@@ -43,12 +43,9 @@ bool result_read(const struct submission *submission, struct result *result)
 static void report_failure(cl_int status)
 {
     const char *name = opencl_error_name(status);
-    char message[256];
-    snprintf(message, sizeof message,
-             "OpenCL commands ended with status %d (%s), so they have no times. Check the events that they wait for, "
-             "and the kernels' memory accesses.",
-             status, name ? name : "not a standard code");
-    recorder_problem("opencl_command_failed", SEVERITY_NOTE, 1, message);
+    recorder_problem(PROBLEM_OPENCL_COMMAND_FAILED, 1,
+                     "OpenCL commands ended with status %d (%s), so they have no times.", status,
+                     name ? name : "not a standard code");
 }
 
 // The command is counted, and kept out of every total.
@@ -70,13 +67,9 @@ static COLD void record_mishap(const struct submission *submission, struct devic
     if (status != CL_COMPLETE)
         report_failure(status);
     else if (!device.has_timer)
-        recorder_problem("opencl_no_timer", SEVERITY_INCOMPLETE, 1,
-                         "An OpenCL device has no timer (its resolution is 0), so its commands have no times. Use a "
-                         "newer driver, or another platform for this device.");
+        recorder_problem(PROBLEM_OPENCL_NO_TIMER, 1, NULL);
     else
-        recorder_problem("opencl_no_profiling", SEVERITY_INCOMPLETE, 1,
-                         "The OpenCL driver gave no times for some commands. If gpuline did not see their queue made, "
-                         "make it with CL_QUEUE_PROFILING_ENABLE.");
+        recorder_problem(PROBLEM_OPENCL_NO_PROFILING, 1, NULL);
 }
 
 void result_record(const struct submission *submission, struct device device, struct result *result,

@@ -73,12 +73,10 @@ bool route_has(const void *entry)
 
 void route_report_second_library(const void *address)
 {
-    char message[1024];
-    snprintf(message, sizeof message,
-             "A process made calls through two OpenCL libraries, and those through the second, %.300s, are not "
-             "recorded. Make the program use only one, for example by naming it in LD_PRELOAD.",
-             loaded_object_at(address).path);
-    recorder_problem("opencl_second_library", SEVERITY_INCOMPLETE, 1, message);
+    recorder_problem(
+        PROBLEM_OPENCL_SECOND_LIBRARY, 1,
+        "A process made calls through two OpenCL libraries, and those through the second, %.300s, are not recorded.",
+        loaded_object_at(address).path);
 }
 
 void route_close(void)

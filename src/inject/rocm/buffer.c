@@ -50,12 +50,9 @@ static void receive(rocp_id context, rocp_id from, struct rocp_header **headers,
     rocm_records_unlock();
     atomic_fetch_sub(&outstanding, (int64_t)(work + dropped));
     if (dropped)
-        recorder_problem("rocm_dropped", SEVERITY_LOST, dropped,
-                         "rocprofiler-sdk dropped records for lack of buffer space. Record a shorter run.");
+        recorder_problem(PROBLEM_ROCM_DROPPED, dropped, NULL);
     if (unreadable)
-        recorder_problem("rocm_unreadable_records", SEVERITY_LOST, unreadable,
-                         "rocprofiler-sdk gave records that were too short, of an unknown kind or for an unknown "
-                         "device. Use the SDK of ROCm 6.2 or later.");
+        recorder_problem(PROBLEM_ROCM_UNREADABLE_RECORDS, unreadable, NULL);
 }
 
 static bool poll_results(void)

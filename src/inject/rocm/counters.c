@@ -76,15 +76,14 @@ static int note_counters(rocp_id agent, rocp_id *ids, size_t count, void *data)
 static void report_unknown(const struct probe *probe)
 {
     if (probe->use == USE_PLAIN)
-        rocm_problem("counters_failed", SEVERITY_INCOMPLETE,
-                     "rocprofiler-sdk has no counter %s for a GPU that ran a kernel, so it is null there. Give "
-                     "--device and --definitions for that GPU and this ROCm.",
-                     probe->name);
+        recorder_problem(PROBLEM_COUNTERS_UNKNOWN_TO_SDK, 1,
+                         "rocprofiler-sdk has no counter %s for a GPU that ran a kernel, so it is null there.",
+                         probe->name);
     else
-        rocm_problem("counters_failed", SEVERITY_INCOMPLETE,
-                     "gpuline cannot have rocprofiler-sdk accumulate %s over time, so the counters derived from that "
-                     "are null. Collect those with rocprofv3.",
-                     probe->name);
+        recorder_problem(
+            PROBLEM_COUNTERS_NOT_ACCUMULATED, 1,
+            "gpuline cannot have rocprofiler-sdk accumulate %s over time, so the counters derived from that are null.",
+            probe->name);
 }
 
 static void configure(struct setup *setup, rocp_id agent)
@@ -114,7 +113,7 @@ static void check_power_level(const struct rocm_agent *agent)
 {
     char warning[POWER_WARNING_SIZE];
     if (agent && rocm_power_level_zeroes_counters(&agent->given, warning))
-        recorder_problem("counters_power_level", SEVERITY_INCOMPLETE, 1, warning);
+        recorder_problem(PROBLEM_COUNTERS_POWER_LEVEL, 1, "%s", warning);
 }
 
 static const struct setup *setup_of(rocp_id agent)
@@ -268,8 +267,7 @@ bool rocm_counters_start(void)
     if (!collection || !collection->probe_count)
         return false;
     if (!rocm_sdk.has_counters) {
-        rocm_problem("counters_failed", SEVERITY_INCOMPLETE,
-                     "This rocprofiler-sdk has no dispatch counting service. Use that of ROCm 6.2 or later.");
+        recorder_problem(PROBLEM_COUNTERS_NO_SERVICE, 1, NULL);
         return false;
     }
     probe_count = collection_pass_end(collection, 0);

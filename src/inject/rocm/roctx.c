@@ -89,14 +89,14 @@ void rocm_roctx_check_library(void)
     if (rocm_library_is(first, ROCM_ROCTX_LIBRARY) || !dl_iterate_phdr(find_old_library, NULL) ||
         atomic_flag_test_and_set(&reported))
         return;
-    rocm_problem("roctx_old_library", SEVERITY_NOTE,
-                 "Any ROCTx ranges made through " ROCM_OLD_ROCTX_LIBRARY " are missing, since rocprofiler-sdk does not "
-                 "see that library. %s",
-                 comma_list_has(recorder_control->traced, "roctx")
-                     ? "This SDK came without the " ROCM_ROCTX_LIBRARY
-                       " that would take its place: mark ranges with gpuline's header or Python package."
-                     : "Record with --trace hip,roctx,nvtx, which preloads " ROCM_ROCTX_LIBRARY
-                       " in its place if the SDK has one.");
+    recorder_problem(PROBLEM_ROCTX_OLD_LIBRARY, 1,
+                     "Any ROCTx ranges made through " ROCM_OLD_ROCTX_LIBRARY
+                     " are missing, since rocprofiler-sdk does not see that library. %s",
+                     comma_list_has(recorder_control->traced, "roctx")
+                         ? "This SDK came without the " ROCM_ROCTX_LIBRARY
+                           " that would take its place: mark ranges with gpuline's header or Python package."
+                         : "Record with --trace hip,roctx,nvtx, which preloads " ROCM_ROCTX_LIBRARY
+                           " in its place if the SDK has one.");
 }
 
 void rocm_roctx_forget_after_fork(void)

@@ -12,25 +12,13 @@ __extension__ typedef __int128 wide;
 
 struct rocm_sdk rocm_sdk;
 
-void rocm_problem(const char *kind, enum severity severity, const char *format, ...)
-{
-    char message[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    recorder_problem(kind, severity, 1, message);
-}
-
 bool rocm_sdk_agrees(int status, const char *step)
 {
     if (status == ROCP_STATUS_SUCCESS)
         return true;
     const char *reason = rocm_sdk.get_status_string ? rocm_sdk.get_status_string(status) : NULL;
-    rocm_problem("rocm_sdk_failed", SEVERITY_INCOMPLETE,
-                 "rocprofiler-sdk refused to %s (error %d: %s). Run outside any other profiler, and use the SDK of the "
-                 "program's own ROCm.",
-                 step, status, reason ? reason : "no details");
+    recorder_problem(PROBLEM_ROCM_SDK_FAILED, 1, "rocprofiler-sdk refused to %s (error %d: %s).", step, status,
+                     reason ? reason : "no details");
     return false;
 }
 
@@ -38,14 +26,14 @@ static bool check_version(uint32_t version)
 {
     unsigned major = version / 10000, minor = version / 100 % 100;
     if (!rocp_version_is_known(version))
-        rocm_problem("rocm_sdk_version", SEVERITY_INCOMPLETE,
-                     "HIP was not recorded: this gpuline does not know rocprofiler-sdk %u.%u. " ROCM_SDK_REMEDY, major,
-                     minor);
+        recorder_problem(PROBLEM_ROCM_SDK_VERSION, 1,
+                         "HIP was not recorded: this gpuline does not know rocprofiler-sdk %u.%u. " ROCM_SDK_REMEDY,
+                         major, minor);
     else if (version >= ROCP_7_1)
-        rocm_problem("rocm_sdk_version", SEVERITY_NOTE,
-                     "rocprofiler-sdk %u.%u is newer than those that gpuline was checked against. It is read as 1.0, "
-                     "which its major version promises to match.",
-                     major, minor);
+        recorder_problem(PROBLEM_ROCM_SDK_NEWER, 1,
+                         "rocprofiler-sdk %u.%u is newer than those that gpuline was checked against. It is read as "
+                         "1.0, which its major version promises to match.",
+                         major, minor);
     return rocp_version_is_known(version);
 }
 
@@ -76,8 +64,8 @@ bool rocm_sdk_bind(uint32_t version, const void *caller)
     find(library, "rocprofiler_get_status_string", (void *)&rocm_sdk.get_status_string);
     find(library, "rocprofiler_is_finalized", (void *)&rocm_sdk.is_finalized);
     if (missing)
-        rocm_problem("rocm_sdk_version", SEVERITY_INCOMPLETE,
-                     "HIP was not recorded: rocprofiler-sdk lacks %s. " ROCM_SDK_REMEDY, missing);
+        recorder_problem(PROBLEM_ROCM_SDK_VERSION, 1,
+                         "HIP was not recorded: rocprofiler-sdk lacks %s. " ROCM_SDK_REMEDY, missing);
     return !missing;
 }
 

@@ -34,8 +34,6 @@ static inline bool rocm_sdk_tells_streams(void)
 bool rocm_sdk_bind(uint32_t version, const void *caller);
 // Reports a status that is no success. `step` follows "refused to".
 bool rocm_sdk_agrees(int status, const char *step);
-__attribute__((format(printf, 3, 4))) void rocm_problem(const char *kind, enum severity severity, const char *format,
-                                                        ...);
 
 // Reads both clocks now. Only the anchor and `seen_ticks` say anything.
 struct device_times rocm_read_clocks(void);

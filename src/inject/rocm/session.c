@@ -74,7 +74,7 @@ static void trace_calls(uint32_t first_kind, uint32_t last_kind, const char *ste
     static int32_t starters[ROCM_FUNCTIONS_MAX];
     for (uint32_t kind = first_kind; kind <= last_kind; kind++) {
         if (!rocm_calls_describe(kind)) {
-            rocm_problem("rocm_sdk_failed", SEVERITY_INCOMPLETE, "There was no memory to %s. Free some.", step);
+            recorder_problem(PROBLEM_ROCM_NO_MEMORY, 1, "There was no memory to %s.", step);
             continue;
         }
         subscribe(rocm_sdk.capture_context, kind, NULL, 0, step);
@@ -115,9 +115,7 @@ static bool trace_devices(void)
         return false;
     const char *unregistered = getenv("HSA_TOOLS_DISABLE_REGISTER");
     if (unregistered && strcmp(unregistered, "1") == 0)
-        rocm_problem("rocm_hsa_hidden", SEVERITY_INCOMPLETE,
-                     "Kernels and copies are missing, since HSA_TOOLS_DISABLE_REGISTER=1 hides them from "
-                     "rocprofiler-sdk. Unset it.");
+        recorder_problem(PROBLEM_ROCM_HSA_HIDDEN, 1, NULL);
     always_observe(ROCP_CALLBACK_TRACING_CODE_OBJECT, "name kernels");
     if (rocm_sdk_tells_streams())
         always_observe(ROCP_CALLBACK_TRACING_HIP_STREAM, "tell streams apart");
@@ -178,8 +176,6 @@ ENTRY_POINT struct rocp_tool *gpuline_rocm_configure(uint32_t version, const voi
     recorder_covers(API_HIP);
     if (!atomic_flag_test_and_set(&configured))
         return rocm_sdk_bind(version, caller) ? &tool : NULL;
-    rocm_problem("rocm_second_sdk", SEVERITY_INCOMPLETE,
-                 "A process holds two copies of rocprofiler-sdk, and only what reports to the first was recorded. Set "
-                 "ROCPROFILER_REGISTER_LIBRARY to the copy that the program brings.");
+    recorder_problem(PROBLEM_ROCM_SECOND_SDK, 1, NULL);
     return NULL;
 }

@@ -33,7 +33,7 @@ static void report_no_ring(int error)
     }
     static _Atomic int reported;
     if (atomic_exchange(&reported, error) != error)
-        recorder_problem("system_time_fallback", SEVERITY_NOTE, 1, message);
+        recorder_problem(PROBLEM_SYSTEM_TIME_FALLBACK, 1, "%s", message);
 }
 
 void account_open(struct account *account)
@@ -143,9 +143,7 @@ static void estimate_lost(struct stretch *stretch, uint64_t head, uint64_t away_
 
     static atomic_flag reported = ATOMIC_FLAG_INIT;
     if (share_ns && !atomic_flag_test_and_set(&reported))
-        recorder_problem("system_time_overflow", SEVERITY_NOTE, 1,
-                         "A call slept more often than its thread's perf ring can hold. Its earlier waits are merged "
-                         "into one, estimated from the thread's CPU clock.");
+        recorder_problem(PROBLEM_SYSTEM_TIME_OVERFLOW, 1, NULL);
 }
 
 static void settle_by_ring(struct stretch *stretch)

@@ -56,8 +56,7 @@ static COLD struct calling_thread *open_thread(void)
     if (!thread)
         thread = mmap(NULL, sizeof *thread, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (thread == MAP_FAILED) {
-        recorder_problem("system_time_missing", SEVERITY_INCOMPLETE, 1,
-                         "Memory ran out, so a call's system time was counted as its own.");
+        recorder_problem(PROBLEM_SYSTEM_TIME_MISSING, 1, NULL);
         return NULL;
     }
     *thread = (struct calling_thread){.process = recorder_process_id(), .busy = true};
@@ -153,7 +152,5 @@ void system_time_init(void)
     if (&gpuline_ioctl_hook)
         gpuline_ioctl_hook = time_ioctl;
     else
-        recorder_problem("system_time_no_ioctl", SEVERITY_NOTE, 1,
-                         "A process ran without gpuline's LD_PRELOAD, so its driver calls count as system time only "
-                         "while they block. Add to LD_PRELOAD, rather than replace it.");
+        recorder_problem(PROBLEM_SYSTEM_TIME_NO_IOCTL, 1, NULL);
 }

@@ -98,8 +98,7 @@ static bool count_partial_submit(struct vulkan_queue *queue)
     for (const struct submission *left = queue->oldest; left; left = left->next)
         count += left->kind == SUBMISSION_BATCH && !left->silent && left->correlation == queue->last_correlation;
     if (count)
-        recorder_problem("vulkan_unfinished", SEVERITY_INCOMPLETE, count,
-                         "The program ended before some Vulkan batches did. Wait for the device before exiting.");
+        recorder_problem(PROBLEM_VULKAN_UNFINISHED, count, NULL);
     return count != 0;
 }
 

@@ -198,9 +198,7 @@ void vulkan_counters_start(struct vulkan_device *device)
     counting->holds_lock = device->below->vkAcquireProfilingLockKHR &&
                            device->below->vkAcquireProfilingLockKHR(device->handle, &lock) == VK_SUCCESS;
     if (!counting->holds_lock)
-        recorder_problem("counters_refused", SEVERITY_INCOMPLETE, 1,
-                         "The Vulkan driver refused its profiling lock, so performance counters are null. Close any "
-                         "other profiler, and check the driver's permission for counters.");
+        recorder_problem(PROBLEM_COUNTERS_LOCK_REFUSED, 1, NULL);
     for (uint32_t i = 0; counting->holds_lock && i < FAMILIES_MAX; i++)
         if (counting->families[i].count)
             add_pool(device, &counting->families[i].supply, QUERY_PERFORMANCE, i);

@@ -184,13 +184,11 @@ static void check_unknown_command(struct vulkan_device *device, const char *name
         atomic_exchange(&device->has_unknown_commands, true))
         return;
     KEEP_ERRNO;
-    char message[512];
-    snprintf(
-        message, sizeof message,
+    recorder_problem(
+        PROBLEM_VULKAN_UNKNOWN_COMMANDS, 1,
         "The program switched on a Vulkan extension that this gpuline does not know. Any work of commands such as "
-        "%.128s shows only as a gap in its batch. Install a newer gpuline, or record with --vulkan-timing batches.",
+        "%.128s shows only as a gap in its batch.",
         name);
-    recorder_problem("vulkan_unknown_commands", SEVERITY_INCOMPLETE, 1, message);
 }
 
 static PFN_vkVoidFunction find_in_device(VkDevice device, const char *name)

@@ -129,10 +129,7 @@ bool vulkan_request_performance(struct device_request *request, const struct own
                                      performanceCounterQueryPools);
     const VkPhysicalDevicePerformanceQueryFeaturesKHR *given = vulkan_structure(request->info.pNext, flag.type);
     if (given && given->performanceCounterQueryPools) {
-        recorder_problem(
-            "counters_refused", SEVERITY_INCOMPLETE, 1,
-            "The program uses VK_KHR_performance_query itself, so gpuline's performance counters are null. "
-            "Turn the program's off.");
+        recorder_problem(PROBLEM_COUNTERS_IN_USE, 1, NULL);
         return false;
     }
     if (!instance->below.vkEnumeratePhysicalDeviceQueueFamilyPerformanceQueryCountersKHR ||

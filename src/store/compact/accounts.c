@@ -49,19 +49,16 @@ static void define_drops(const struct control *control, int64_t count, struct bu
     else if (error == EMFILE || error == ENOMEM)
         format = "A process was at its limit of descriptors or of address space (%s), so records were dropped. Raise "
                  "the limits that ulimit -n and ulimit -v show.";
-    char message[256];
-    snprintf(message, sizeof message, format, strerror(error ? error : ENOSPC));
-    define_problem(out, "spool_full", SEVERITY_LOST, count, message);
+    define_problem(out, PROBLEM_SPOOL_FULL, count, format, strerror(error ? error : ENOSPC));
 }
 
 static void define_unread(const struct compactor *compactor, struct buffer *out)
 {
-    char message[256];
-    snprintf(message, sizeof message, "A process's spool could not be read to its end (%s). %s",
-             strerror(compactor->unread_error),
-             compactor->unread_error == ENOENT ? "It was removed or overwritten: leave the .spool folder alone."
-                                               : "Check its owner, and the limits that ulimit -n and ulimit -v show.");
-    define_problem(out, "spool_unread", SEVERITY_INCOMPLETE, (int64_t)compactor->unread_spools, message);
+    define_problem(out, PROBLEM_SPOOL_UNREAD, (int64_t)compactor->unread_spools,
+                   "A process's spool could not be read to its end (%s). %s", strerror(compactor->unread_error),
+                   compactor->unread_error == ENOENT
+                       ? "It was removed or overwritten: leave the .spool folder alone."
+                       : "Check its owner, and the limits that ulimit -n and ulimit -v show.");
 }
 
 static int64_t processes_with_ranges_aside(const struct compactor *compactor)
@@ -79,26 +76,14 @@ void compactor_define_losses(struct compactor *compactor, const struct losses *b
     compactor->has_named_missing |= notices_define_all(compactor->folder_fd, compactor->control, out) != 0;
     define_drops(compactor->control, (int64_t)(now.no_space - before->no_space), out);
     define_unread(compactor, out);
-    define_problem(out, "nested_too_deep", SEVERITY_LOST, (int64_t)(now.too_deep - before->too_deep),
-                   "A thread had more than 32768 ranges open, so the outer ones lost their ends. Look for a push with "
-                   "no pop.");
-    define_problem(out, "too_many_open_ranges", SEVERITY_INCOMPLETE, processes_with_ranges_aside(compactor),
-                   "A process has more than 65536 async ranges open. The older ones are only in the whole trace, once "
-                   "it has ended.");
-    define_problem(out, "lost_names", SEVERITY_INCOMPLETE, (int64_t)now.names,
-                   "There was no room to store some names. They show as (name lost).");
-    define_problem(out, "signal_reentry", SEVERITY_LOST, (int64_t)(now.reentry - before->reentry),
-                   "A signal handler recorded while its thread was in the middle of a record, so its own was dropped.");
-    define_problem(out, "backend_dropped", SEVERITY_LOST, (int64_t)(now.backend - before->backend),
-                   "The GPU run time or its back end dropped records.");
-    define_problem(out, "unwritten", SEVERITY_LOST, (int64_t)(now.unwritten - before->unwritten),
-                   "Records did not fit in the trace file.");
-    define_problem(
-        out, "damaged_spool", SEVERITY_INCOMPLETE, (int64_t)now.broken_lanes,
-        "Part of the spool was overwritten or removed, and a thread's later records are missing. The program "
-        "may write through a stray pointer.");
-    define_problem(out, "out_of_memory", SEVERITY_INCOMPLETE, compactor->out_of_memory,
-                   "gpuline ran out of memory, and records are missing.");
+    define_problem(out, PROBLEM_NESTED_TOO_DEEP, (int64_t)(now.too_deep - before->too_deep), NULL);
+    define_problem(out, PROBLEM_TOO_MANY_OPEN_RANGES, processes_with_ranges_aside(compactor), NULL);
+    define_problem(out, PROBLEM_LOST_NAMES, (int64_t)now.names, NULL);
+    define_problem(out, PROBLEM_SIGNAL_REENTRY, (int64_t)(now.reentry - before->reentry), NULL);
+    define_problem(out, PROBLEM_BACKEND_DROPPED, (int64_t)(now.backend - before->backend), NULL);
+    define_problem(out, PROBLEM_UNWRITTEN, (int64_t)(now.unwritten - before->unwritten), NULL);
+    define_problem(out, PROBLEM_DAMAGED_SPOOL, (int64_t)now.broken_lanes, NULL);
+    define_problem(out, PROBLEM_OUT_OF_MEMORY, compactor->out_of_memory, NULL);
 }
 
 void compactor_write_totals(struct compactor *compactor, bool is_final)
@@ -112,13 +97,12 @@ void compactor_write_totals(struct compactor *compactor, bool is_final)
     if (compactor->kernel_filter)
         kernel_filter_define_notes(compactor->kernel_filter, totals->kernels_left_out,
                                    is_final && compactor->owns_spool, out);
-    define_problem(out, "unmatched_end", SEVERITY_NOTE, totals->overwrites ? 0 : (int64_t)totals->unmatched_ends,
-                   "A range was ended that this thread had not begun, as after a fork or with one pop too many.");
+    define_problem(out, PROBLEM_UNMATCHED_END, totals->overwrites ? 0 : (int64_t)totals->unmatched_ends, NULL);
     bool lost_any = atomic_load(&compactor->control->lost[LOSS_NO_SPACE]) != 0;
     // A CUDA back end that was reached and recorded no call has given the reason itself.
     bool explained = (atomic_load(&compactor->control->cuda_driver_seen) && !totals->calls) ||
                      compactor->has_named_missing || compactor->unread_spools;
-    define_problem(out, "no_gpu_work", SEVERITY_NOTE,
-                   is_final && !totals->device_work && !lost_any && !explained && expects_work(compactor),
+    define_problem(out, PROBLEM_NO_GPU_WORK,
+                   is_final && !totals->device_work && !lost_any && !explained && expects_work(compactor), "%s",
                    why_no_work(compactor));
 }

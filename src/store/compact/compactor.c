@@ -242,20 +242,13 @@ static bool every_capture_is_filed(const struct capture_control *capture)
 static void define_ending(struct compactor *compactor, enum ending ending)
 {
     if (ending == ENDING_INTERRUPTED)
-        define_problem(
-            &compactor->definitions, "recording_interrupted", SEVERITY_INCOMPLETE, 1,
-            "gpuline record was killed, so the end of this trace was read from its .spool folder. Keep the two "
-            "together, or join them with: gpuline export TRACE --format gpuline -o NEW");
+        define_problem(&compactor->definitions, PROBLEM_RECORDING_INTERRUPTED, 1, NULL);
     else if (ending == ENDING_STILL_RUNNING && atomic_load(&compactor->control->only_bystanders_left))
-        define_problem(
-            &compactor->definitions, "child_still_running", SEVERITY_NOTE, 1,
-            "The program has ended, but a process that it started still runs. Its work, if any, will be added.");
+        define_problem(&compactor->definitions, PROBLEM_CHILD_STILL_RUNNING, 1, NULL);
     else if (ending == ENDING_STILL_RUNNING && every_capture_is_filed(&compactor->control->capture))
-        define_problem(&compactor->definitions, "paused", SEVERITY_NOTE, 1,
-                       "The program still runs, and nothing is being captured now.");
+        define_problem(&compactor->definitions, PROBLEM_PAUSED, 1, NULL);
     else if (ending == ENDING_STILL_RUNNING)
-        define_problem(&compactor->definitions, "still_recording", SEVERITY_INCOMPLETE, 1,
-                       "The recording is still under way. This is what it holds so far.");
+        define_problem(&compactor->definitions, PROBLEM_STILL_RECORDING, 1, NULL);
 }
 
 static void read_to_end(struct compactor *compactor, struct spooled_process *process)

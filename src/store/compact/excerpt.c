@@ -399,8 +399,7 @@ bool excerpt_write_ring(struct compactor *compactor, int fd, const char *name)
     if (!excerpt)
         return false;
     excerpt->is_whole_ring = true;
-    define_problem(&compactor->definitions, "ring", SEVERITY_NOTE, compactor->totals.kept_from_ns != 0,
-                   "This is the end of a longer run. The ring has overwritten what came before.");
+    define_problem(&compactor->definitions, PROBLEM_RING, compactor->totals.kept_from_ns != 0, NULL);
     bool written = excerpt_write(excerpt, fd, name, buffer_bytes(&compactor->definitions));
     excerpt_close(excerpt);
     return written;

@@ -171,12 +171,12 @@ void kernel_filter_define_notes(struct kernel_filter *filter, uint64_t left_out,
     struct buffer text = {0};
     buffer_printf(&text, "--kernel left out %" PRIu64 " launch%s, whose time still counts as busy.", left_out,
                   left_out == 1 ? "" : "es");
-    define_problem(out, "kernels_left_out", SEVERITY_NOTE, left_out != 0, buffer_text(&text));
+    define_problem(out, PROBLEM_KERNELS_LEFT_OUT, left_out != 0, "%s", buffer_text(&text));
     for (size_t i = 0; has_seen_all && filter->examples.size && i < filter->patterns.count; i++) {
         text.size = 0;
         buffer_printf(&text, "No kernel matched \"%.200s\". Among those left out: %s.", filter->patterns.items[i].text,
                       buffer_text(&filter->examples));
-        define_problem(out, "no_kernel_matched", SEVERITY_NOTE, !filter->patterns.items[i].has_matched,
+        define_problem(out, PROBLEM_NO_KERNEL_MATCHED, !filter->patterns.items[i].has_matched, "%s",
                        buffer_text(&text));
     }
     buffer_free(&text);

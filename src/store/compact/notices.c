@@ -102,8 +102,8 @@ bool notices_define_one(const struct notice *notice, const struct control *contr
     else
         buffer_append_text(&text, "is not recorded: ");
     explain(notice, &text);
-    define_problem(out, notice->cause < ABSENCE_NO_BACK_END ? "process_not_recorded" : "api_not_recorded",
-                   SEVERITY_INCOMPLETE, 1, buffer_text(&text));
+    define_problem(out, notice->cause < ABSENCE_NO_BACK_END ? PROBLEM_PROCESS_NOT_RECORDED : PROBLEM_API_NOT_RECORDED,
+                   1, "%s", buffer_text(&text));
     buffer_free(&text);
     return true;
 }

@@ -22,12 +22,9 @@ static bool note_write(struct compactor *compactor, bool succeeded)
 {
     if (succeeded || compactor->write_failed)
         return succeeded;
-    char message[512];
-    snprintf(message, sizeof message,
-             "Nothing was stored while the trace could not grow: %.300s. Free some space, or give -o another path.",
-             error_message());
     struct buffer problem = {0};
-    define_problem(&problem, "output_full", SEVERITY_INCOMPLETE, 1, message);
+    define_problem(&problem, PROBLEM_OUTPUT_FULL, 1, "Nothing was stored while the trace could not grow: %.300s.",
+                   error_message());
     store_writer_keep_spare(compactor->writer, 0);
     store_write_definitions(compactor->writer, buffer_bytes(&problem));
     buffer_free(&problem);

@@ -30,9 +30,7 @@ static struct held_args *add(struct span_args *all, struct args_key key)
 static void report_overflow(struct compactor *compactor)
 {
     if (!compactor->span_args.has_overflowed)
-        define_problem(&compactor->definitions, "range_arguments_dropped", SEVERITY_INCOMPLETE, 1,
-                       "Some ranges lack their arguments, since too many that have some were open at once. End each "
-                       "range that the program begins.");
+        define_problem(&compactor->definitions, PROBLEM_RANGE_ARGUMENTS_DROPPED, 1, NULL);
     compactor->span_args.has_overflowed = true;
 }
 

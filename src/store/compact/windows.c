@@ -169,26 +169,20 @@ void windows_define_notes(struct compactor *compactor)
     const struct watch *frame = watch_for(&capture->rules, WATCH_FRAME);
     if (!compactor->windows.count) {
         explain_no_capture(compactor, &text);
-        define_problem(out, "no_capture", SEVERITY_NOTE, 1, buffer_text(&text));
+        define_problem(out, PROBLEM_NO_CAPTURE, 1, "%s", buffer_text(&text));
     } else if (frame && !atomic_load(&capture->frames_begun)) {
-        buffer_printf(&text, "There are no frames: no marker or API call was named \"%.200s\".", frame->pattern);
-        define_problem(out, "no_frames", SEVERITY_NOTE, 1, buffer_text(&text));
+        define_problem(out, PROBLEM_NO_FRAMES, 1, "There are no frames: no marker or API call was named \"%.200s\".",
+                       frame->pattern);
     }
-    text.size = 0;
     unsigned at_calls = frame ? atomic_load(&capture->captures_at_calls) : 0;
-    buffer_printf(
-        &text,
-        "\"%.200s\" matched API calls before it matched a marker, and --schedule counted those until then. "
-        "The frames that you asked for begin with capture %u. Give a pattern that matches only one of the two.",
-        frame ? frame->pattern : "", at_calls + 1);
-    define_problem(out, "frame_marker_ambiguous", SEVERITY_NOTE, at_calls != 0, buffer_text(&text));
-    text.size = 0;
-    buffer_printf(
-        &text, "Capturing ended at the limit of %u captures, and %u later starts were ignored. --max-files raises it.",
-        capture->rules.capture_limit, atomic_load(&capture->starts_refused));
-    define_problem(out, "capture_limit", SEVERITY_NOTE, atomic_load(&capture->starts_refused) != 0, buffer_text(&text));
-    define_problem(out, "start_ignored", SEVERITY_NOTE,
-                   atomic_load(&capture->starts_ignored) && windows_are_plain(compactor),
-                   "The program asked for a capture to start. To record only what it asks for, give --start-paused.");
+    define_problem(out, PROBLEM_FRAME_MARKER_AMBIGUOUS, at_calls != 0,
+                   "\"%.200s\" matched API calls before it matched a marker, and --schedule counted those until then. "
+                   "The frames that you asked for begin with capture %u.",
+                   frame ? frame->pattern : "", at_calls + 1);
+    define_problem(out, PROBLEM_CAPTURE_LIMIT, atomic_load(&capture->starts_refused) != 0,
+                   "Capturing ended at the limit of %u captures, and %u later starts were ignored.",
+                   capture->rules.capture_limit, atomic_load(&capture->starts_refused));
+    define_problem(out, PROBLEM_START_IGNORED, atomic_load(&capture->starts_ignored) && windows_are_plain(compactor),
+                   NULL);
     buffer_free(&text);
 }

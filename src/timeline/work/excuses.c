@@ -176,7 +176,7 @@ static void report(const struct excuses *excuses)
     for (size_t name = 0; name < excuses->without_work.count; name++) {
         const struct unpaired *unpaired = &excuses->without_work.items[name];
         int64_t first_us = (unpaired->first_ns - trace_origin(excuses->builder->trace)) / 1000;
-        health_add(health, "launch_without_work", SEVERITY_INCOMPLETE, unpaired->count,
+        health_add(health, PROBLEM_LAUNCH_WITHOUT_WORK, unpaired->count,
                    "%.*s launched work whose result never came, first at %" PRId64 ".%06" PRId64 " s. %s",
                    NAME_SHOWN_MAX, strings_text(&catalog->strings, (int64_t)name), first_us / 1000000,
                    first_us % 1000000,
@@ -185,13 +185,10 @@ static void report(const struct excuses *excuses)
                        : "The process may have been killed, or have ended before the work did: let it wait for the "
                          "device and exit by itself.");
     }
-    health_add(health, "device_not_traced", SEVERITY_NOTE, excuses->excused[EXCUSE_UNTRACED],
-               "Kernels were launched, but the trace holds none. Its profiler did not trace the device.");
-    health_add(health, "launch_at_edge", SEVERITY_NOTE, excuses->excused[EXCUSE_EDGE],
-               "A launch lies at the edge of the recording, and its work ran outside it.");
-    health_add(health, "empty_graph_launch", SEVERITY_NOTE, excuses->excused[EXCUSE_EMPTY_GRAPH],
-               "A graph launch has no work: the graph was empty, or its profiler does not tie the two.");
-    health_add(health, "work_before_launch", SEVERITY_NOTE, excuses->early_count,
+    health_add(health, PROBLEM_DEVICE_NOT_TRACED, excuses->excused[EXCUSE_UNTRACED], NULL);
+    health_add(health, PROBLEM_LAUNCH_AT_EDGE, excuses->excused[EXCUSE_EDGE], NULL);
+    health_add(health, PROBLEM_EMPTY_GRAPH_LAUNCH, excuses->excused[EXCUSE_EMPTY_GRAPH], NULL);
+    health_add(health, PROBLEM_WORK_BEFORE_LAUNCH, excuses->early_count,
                "Device work starts up to %" PRId64 " ns before its launch, so the device's clock and the host's differ "
                "by at least that. Durations are not affected.",
                excuses->earliest_by_ns);

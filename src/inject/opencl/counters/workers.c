@@ -86,10 +86,7 @@ static void list_all_threads(struct workers *workers)
 {
     static atomic_flag reported = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set(&reported))
-        recorder_problem(
-            "counters_whole_process", SEVERITY_NOTE, 1,
-            "An OpenCL driver has no threads of its own that we could find, so counters cover every thread "
-            "of the process while a kernel runs. Keep the program's other threads idle meanwhile.");
+        recorder_problem(PROBLEM_COUNTERS_WHOLE_PROCESS, 1, NULL);
     DIR *listing = opendir("/proc/self/task");
     const struct dirent *entry = NULL;
     workers->are_known = false;

@@ -2,8 +2,8 @@
 #ifndef BENCH_OPENCL_SETUP_H
 #define BENCH_OPENCL_SETUP_H
 
-#include "inject/opencl/api.h"
 #include "spool/ticks.h"
+#include "vendor/opencl_api.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -180,11 +180,26 @@ def test_other_shapes_of_file(text):
     assert (totals(result["kernels"]), result["health"]["complete"]) == (BOTH, True)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 def test_a_file_as_an_editor_saves_it(encoding):
-    text = json.dumps({"traceEvents": [kernel("µ😀", 1, 2)] * 500}, indent=1, ensure_ascii=False)
+    # Enough pairs of surrogates that reads cut some in two.
+    name = "µ" + "😀" * 200
+    text = "\ufeff" + json.dumps({"traceEvents": [kernel(name, 1, 2)] * 500}, indent=1, ensure_ascii=False)
     result = report(save(text.replace("\n", "\r\n").encode(encoding)), "kernels")
-    assert (totals(result["kernels"]), problems(result)) == ({"µ😀": (500, 1000000)}, {})
+    assert (totals(result["kernels"]), problems(result)) == ({name: (500, 1000000)}, {})
+
+
+def test_half_a_surrogate_pair_is_replaced():
+    text = "\ufeff" + json.dumps({"traceEvents": [kernel("a\ud83db\ude00", 1, 2)]}, ensure_ascii=False)
+    result = report(save(text.encode("utf-16-le", "surrogatepass")), "kernels")
+    assert totals(result["kernels"]) == {"a\ufffdb\ufffd": (1, 2000)}
+
+
+@pytest.mark.parametrize("order", ["LE", "BE"])
+@pytest.mark.parametrize("text", ['{"traceEvents": [{"ph": "X"}]}', '[{"ph": "X"}]', "Kind,Agent_Id\n", "<report>"])
+def test_utf_16_without_its_mark_is_named(order, text):
+    message = gpuline("report", save(text.encode(f"UTF-16{order}")), status=1).stderr
+    assert "lacks its byte order mark" in message and f"iconv -f UTF-16{order} -t UTF-8" in message
 
 
 def test_compressed_and_piped():

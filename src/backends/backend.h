@@ -4,6 +4,8 @@
 #define BACKENDS_BACKEND_H
 
 #include "base/buffer.h"
+#include "base/option_spec.h"
+#include "spool/control.h"
 
 struct installation {
     const char *library_folder; // absolute; holds the injected libraries
@@ -22,17 +24,35 @@ struct diagnosis {
     struct buffer remedy; // one sentence, when not ready
 };
 
+// What `gpuline record` was asked to do.
+struct backend_request {
+    char *const *words; // the program and its arguments
+    const char *traced; // as --trace lists them
+    // The value of one of the back end's options: "" for a switch, and NULL where it was not given.
+    const char *(*option)(const struct backend_request *request, const char *name);
+};
+
+// Only `name`, `title` and `prepare` are needed.
 struct backend {
-    const char *name;  // as on the command line
-    const char *title; // as people write it
+    const char *name;                  // as on the command line
+    const char *title;                 // as people write it
+    const struct option_spec *options; // that it adds to `gpuline record`
+    // Comes first, traced or not. A failure is the user's mistake.
+    bool (*choose)(const struct backend_request *request);
     // Changes this process's environment, which the program is about to inherit.
     bool (*prepare)(const struct installation *installation);
+    // Where the vendor's library never loaded the recorder, the trace cannot say why it has no work. This can, after
+    // the run, from a bit for each vendor in control.h that did load it. NULL where there is nothing to say.
+    const char *(*explain_absence)(const struct backend_request *request, uint32_t vendors_seen);
     // Runs in a child process of its own, since a vendor library may crash or hang. NULL where another row tells all.
     void (*diagnose)(const struct installation *installation, struct diagnosis *diagnosis);
 };
 
 extern const struct backend *const backends[];
 extern const size_t backend_count;
+
+// The first cause is the one to mend first, so a later one is dropped.
+void diagnosis_fail(struct diagnosis *diagnosis, const char *cause, const char *remedy);
 
 // Finds the libraries from the running command's own path, so a tree that is moved still works.
 bool installation_find(struct installation *installation);

@@ -1,13 +1,13 @@
 // CUDA. The driver loads the recorder itself, from a path in the environment.
-#include "backends/cuda.h"
+#include "backends/backend.h"
 
-#include "inject/cuda/locate.h"
+#include "base/program_path.h"
+#include "vendor/cupti_search.h"
 
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #ifdef HAVE_CUDA
 #include <cupti.h>
@@ -46,30 +46,14 @@ static bool prepare(const struct installation *installation)
            environment_set(INJECTION_VARIABLE, installation->inject_library);
 }
 
-bool cuda_prepare_pytorch(const struct installation *installation)
-{
-    char folder[PATH_MAX + 32], hook[PATH_MAX + 64];
-    snprintf(folder, sizeof folder, "%s/pytorch", installation->library_folder);
-    snprintf(hook, sizeof hook, "%s/sitecustomize.py", folder);
-    if (access(hook, R_OK) != 0)
-        return fail("cannot read %s, which --pytorch needs. Install gpuline again.", hook);
-    if (strchr(folder, ':'))
-        return fail("%s cannot go into PYTHONPATH, since it has a colon. Move gpuline to a path without one.", folder);
-    // First, since Python imports only the first sitecustomize. Ours then runs the next.
-    const char *rest = getenv("PYTHONPATH");
-    struct buffer path = {0};
-    buffer_printf(&path, "%s%s%s", folder, rest && *rest ? ":" : "", rest ? rest : "");
-    bool set = !path.failed && environment_set("PYTHONPATH", buffer_text(&path));
-    buffer_free(&path);
-    return set;
-}
-
 // ---- A program that could not reach a driver
 
-const char *cuda_explain_absence(const char *program_path)
+static const char *explain_absence(const struct backend_request *request, uint32_t vendors_seen)
 {
     static const char *const marks[] = {".nv_fatbin", "libcudart.so.", CUDA_DRIVER_LIBRARY, NULL};
-    if (is_switched_off() || !program_file_names(program_path, marks))
+    char path[PATH_MAX];
+    if ((vendors_seen & 1U << VENDOR_CUDA) || !backend_is_traced(request->traced, "cuda") || is_switched_off() ||
+        program_find(request->words[0], path) != 0 || !program_file_names(path, marks))
         return NULL;
 #ifdef HAVE_CUDA
     if (dlopen(CUDA_DRIVER_LIBRARY, RTLD_LAZY | RTLD_LOCAL))
@@ -81,15 +65,6 @@ const char *cuda_explain_absence(const char *program_path)
 }
 
 // ---- Doctor
-
-// The first cause is the one to mend first.
-static void not_ready(struct diagnosis *diagnosis, const char *cause, const char *remedy)
-{
-    if (diagnosis->cause.size)
-        return;
-    buffer_append_text(&diagnosis->cause, cause);
-    buffer_append_text(&diagnosis->remedy, remedy);
-}
 
 #ifdef HAVE_CUDA
 
@@ -121,7 +96,7 @@ static int diagnose_driver(struct diagnosis *diagnosis)
 {
     void *driver = dlopen(CUDA_DRIVER_LIBRARY, RTLD_LAZY | RTLD_LOCAL);
     if (!driver || !dlsym(driver, "cuInit")) {
-        not_ready(diagnosis, NO_DRIVER_CAUSE, NO_DRIVER_REMEDY);
+        diagnosis_fail(diagnosis, NO_DRIVER_CAUSE, NO_DRIVER_REMEDY);
         return 0;
     }
     int version = 0;
@@ -134,12 +109,12 @@ static int diagnose_driver(struct diagnosis *diagnosis)
     char cause[128];
     snprintf(cause, sizeof cause, "The NVIDIA driver does not start: cuInit gives error %d.", (int)result);
     if (result == CUDA_ERROR_STUB_LIBRARY)
-        not_ready(diagnosis, "That " CUDA_DRIVER_LIBRARY " is the toolkit's stub, and no driver.",
-                  "Take the stubs folder out of LD_LIBRARY_PATH, and install the driver.");
+        diagnosis_fail(diagnosis, "That " CUDA_DRIVER_LIBRARY " is the toolkit's stub, and no driver.",
+                       "Take the stubs folder out of LD_LIBRARY_PATH, and install the driver.");
     else if (result == CUDA_SUCCESS || result == CUDA_ERROR_NO_DEVICE)
-        not_ready(diagnosis, "The NVIDIA driver finds no GPU.", "Check nvidia-smi and CUDA_VISIBLE_DEVICES.");
+        diagnosis_fail(diagnosis, "The NVIDIA driver finds no GPU.", "Check nvidia-smi and CUDA_VISIBLE_DEVICES.");
     else
-        not_ready(diagnosis, cause, "Check nvidia-smi. After a driver update, reboot.");
+        diagnosis_fail(diagnosis, cause, "Check nvidia-smi. After a driver update, reboot.");
     return 0;
 }
 
@@ -158,8 +133,9 @@ static void try_cupti(void *cupti, struct diagnosis *diagnosis)
     char cause[256];
     FUNCTION(cupti, cuptiGetResultString)(result, &name);
     snprintf(cause, sizeof cause, "CUPTI refuses to start, with %s.", name);
-    not_ready(diagnosis, cause,
-              "Run outside any other profiler, and use a CUPTI that supports this GPU: set " CUPTI_PATH_VARIABLE ".");
+    diagnosis_fail(diagnosis, cause,
+                   "Run outside any other profiler, and use a CUPTI that supports this GPU: set " CUPTI_PATH_VARIABLE
+                   ".");
 }
 
 static void diagnose_cupti(int driver_version, struct diagnosis *diagnosis)
@@ -168,7 +144,7 @@ static void diagnose_cupti(int driver_version, struct diagnosis *diagnosis)
     if (!cupti || !dlsym(cupti, "cuptiSubscribe")) {
         buffer_append_text(&diagnosis->found, "no CUPTI library; a program that brings its own, as PyTorch does, "
                                               "needs none\n");
-        not_ready(diagnosis, "No CUPTI library was found that suits the driver.", CUPTI_REMEDY);
+        diagnosis_fail(diagnosis, "No CUPTI library was found that suits the driver.", CUPTI_REMEDY);
         return;
     }
     buffer_printf(&diagnosis->found, "CUPTI %s", path_of(cupti, "cuptiSubscribe"));
@@ -187,16 +163,17 @@ static void diagnose(const struct installation *installation, struct diagnosis *
 {
     (void)installation;
     if (is_switched_off())
-        not_ready(diagnosis, "GPULINE_CUDA is 0.", "Unset it.");
+        diagnosis_fail(diagnosis, "GPULINE_CUDA is 0.", "Unset it.");
     if (other_injection())
-        not_ready(diagnosis, INJECTION_VARIABLE " names another tool, and CUDA allows one.", "Unset it.");
+        diagnosis_fail(diagnosis, INJECTION_VARIABLE " names another tool, and CUDA allows one.", "Unset it.");
     unsetenv(INJECTION_VARIABLE);
 #ifdef HAVE_CUDA
     diagnose_cupti(diagnose_driver(diagnosis), diagnosis);
 #else
-    not_ready(diagnosis, NOT_BUILT_CAUSE, NOT_BUILT_REMEDY);
+    diagnosis_fail(diagnosis, NOT_BUILT_CAUSE, NOT_BUILT_REMEDY);
 #endif
     diagnosis->readiness = diagnosis->cause.size ? NOT_READY : READY;
 }
 
-const struct backend cuda_backend = {"cuda", "CUDA", prepare, diagnose};
+const struct backend cuda_backend = {"cuda", "CUDA", .prepare = prepare, .explain_absence = explain_absence,
+                                     .diagnose = diagnose};

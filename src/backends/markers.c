@@ -2,10 +2,48 @@
 #include "backends/backend.h"
 
 #include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const struct option_spec options[] = {
+    {"pytorch", 0, NULL, "name each kernel's PyTorch operator, with no change to the script"},
+    {0},
+};
+
+static bool wants_operators;
+
+static bool choose(const struct backend_request *request)
+{
+    wants_operators = request->option(request, "pytorch");
+    return !wants_operators || backend_is_traced(request->traced, "nvtx") ||
+           fail("--pytorch works through NVTX ranges. Add nvtx to --trace.");
+}
+
+// Has each Python that the program starts turn on PyTorch's operator ranges.
+static bool prepare_pytorch(const struct installation *installation)
+{
+    char folder[PATH_MAX + 32], hook[PATH_MAX + 64];
+    snprintf(folder, sizeof folder, "%s/pytorch", installation->library_folder);
+    snprintf(hook, sizeof hook, "%s/sitecustomize.py", folder);
+    if (access(hook, R_OK) != 0)
+        return fail("cannot read %s, which --pytorch needs. Install gpuline again.", hook);
+    if (strchr(folder, ':'))
+        return fail("%s cannot go into PYTHONPATH, since it has a colon. Move gpuline to a path without one.", folder);
+    // First, since Python imports only the first sitecustomize. Ours then runs the next.
+    const char *rest = getenv("PYTHONPATH");
+    struct buffer path = {0};
+    buffer_printf(&path, "%s%s%s", folder, rest && *rest ? ":" : "", rest ? rest : "");
+    bool set = !path.failed && environment_set("PYTHONPATH", buffer_text(&path));
+    buffer_free(&path);
+    return set;
+}
 
 static bool prepare(const struct installation *installation)
 {
-    return environment_set("NVTX_INJECTION64_PATH", installation->inject_library);
+    return (!wants_operators || prepare_pytorch(installation)) &&
+           environment_set("NVTX_INJECTION64_PATH", installation->inject_library);
 }
 
 static void diagnose(const struct installation *installation, struct diagnosis *diagnosis)
@@ -20,4 +58,4 @@ static void diagnose(const struct installation *installation, struct diagnosis *
     buffer_append_text(&diagnosis->remedy, "Build or install gpuline again on this machine.");
 }
 
-const struct backend markers_backend = {"nvtx", "Markers", prepare, diagnose};
+const struct backend markers_backend = {"nvtx", "Markers", options, choose, prepare, .diagnose = diagnose};

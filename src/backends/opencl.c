@@ -1,8 +1,7 @@
 // OpenCL. A loader with layer support loads the recorder itself; the preloaded probe finds the libraries without it.
 #include "backends/backend.h"
-#include "inject/opencl/api.h"
-#include "inject/opencl/layer.h"
 #include "spool/control.h"
+#include "vendor/opencl_api.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -116,4 +115,4 @@ static void diagnose(const struct installation *installation, struct diagnosis *
         diagnosis->readiness = READY;
 }
 
-const struct backend opencl_backend = {"opencl", "OpenCL", prepare, diagnose};
+const struct backend opencl_backend = {"opencl", "OpenCL", .prepare = prepare, .diagnose = diagnose};

@@ -1,18 +1,17 @@
 // HIP, HSA and ROCTx. ROCm's run times load rocprofiler-sdk, which loads the tools that the environment names.
 //
 // Once a tool is named, they abort the program if they cannot load the SDK. So ours is named only after a child process
-// has loaded an SDK, and they are told to load that very one. spool/rocm_choice.h says how a process may choose
+// has loaded an SDK, and they are told to load that very one. vendor/rocm_choice.h says how a process may choose
 // another.
-#include "backends/rocm.h"
+#include "backends/backend.h"
 
 #include "backends/rocm_program.h"
 #include "base/child_call.h"
-#include "inject/rocm/entry.h"
-#include "inject/rocm/power_level.h"
 #include "spool/control.h"
+#include "vendor/rocm_installations.h"
+#include "vendor/rocm_power_level.h"
 
 #include <dlfcn.h>
-#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -33,46 +32,16 @@ static bool preloads_roctx;
 
 // ---- Finding the SDK
 
-static bool look_under(const char *list, const char *rest, char path[PATH_MAX])
+static bool has_sdk_library(const char *folder, char path[PATH_MAX])
 {
-    for (size_t size; list && *list; list += size + (list[size] == ':')) {
-        char folder[PATH_MAX];
-        size = strcspn(list, ":");
-        if (size && snprintf(folder, sizeof folder, "%.*s%s", (int)size, list, rest) < PATH_MAX &&
-            rocm_library_in(folder, ROCM_SDK_LIBRARY, path))
-            return true;
-    }
-    return false;
-}
-
-// Of several versioned folders, the last is the newest.
-static bool look_in_matches(const char *pattern, char path[PATH_MAX])
-{
-    glob_t found = {0};
-    bool is_found = false;
-    if (glob(pattern, 0, NULL, &found) == 0)
-        for (size_t i = found.gl_pathc; !is_found && i-- > 0;)
-            is_found = rocm_library_in(found.gl_pathv[i], ROCM_SDK_LIBRARY, path);
-    globfree(&found);
-    return is_found;
-}
-
-static bool find_system_sdk(char path[PATH_MAX])
-{
-    static const char *const places[] = {"/opt/rocm/lib",        "/opt/rocm-*/lib", "/usr/local/lib",
-                                         "/usr/lib/*-linux-gnu", "/usr/lib64",      "/usr/lib"};
-    bool is_found = look_under(getenv("LD_LIBRARY_PATH"), "", path) ||
-                    look_under(getenv("CONDA_PREFIX"), "/lib", path) || look_under(getenv("ROCM_PATH"), "/lib", path);
-    for (size_t i = 0; i < COUNT_OF(places) && !is_found; i++)
-        is_found = look_in_matches(places[i], path);
-    return is_found;
+    return rocm_library_in(folder, ROCM_SDK_LIBRARY, path);
 }
 
 static void locate(char *const *words)
 {
     const char *named = getenv(ROCM_SDK_VARIABLE);
     chosen.is_users_choice = named && *named;
-    bool has_sdk = chosen.is_users_choice || find_system_sdk(chosen.path);
+    bool has_sdk = chosen.is_users_choice || rocm_find(has_sdk_library, chosen.path);
     rocm_program_examine(words, has_sdk, &program);
     // An executable that opens HIP later has nothing to do with a Python that happens to be on the PATH.
     if (!program.is_known && (program.has_script || !*words))
@@ -123,11 +92,13 @@ static const struct sdk *examined_sdk(void)
 
 // ---- Recording
 
-bool rocm_choose_sdk(char *const *words, const char *traced)
+// For all three rows.
+static bool choose_sdk(const struct backend_request *request)
 {
+    const char *traced = request->traced;
     if (!backend_is_traced(traced, "hip") && !backend_is_traced(traced, "hsa") && !backend_is_traced(traced, "roctx"))
         return true;
-    locate(words);
+    locate(request->words);
     // A preloaded library and its C++ run time get into every process, so there has to be a reason.
     preloads_roctx = comma_list_has(traced, "roctx") || program.libraries.has_old_roctx;
     return rocm_note_choice(chosen.is_users_choice ? "" : chosen.path) || fail_out_of_memory();
@@ -155,10 +126,11 @@ static bool prepare_roctx(const struct installation *installation)
            environment_preload_path(roctx);
 }
 
-const char *rocm_explain_absence(void)
+static const char *explain_absence(const struct backend_request *request, uint32_t vendors_seen)
 {
     static char explanation[CAUSE_SIZE + 512];
-    if (!program.libraries.has_hip)
+    if ((vendors_seen & 1U << VENDOR_ROCM) || !program.libraries.has_hip ||
+        !(backend_is_traced(request->traced, "hip") || backend_is_traced(request->traced, "hsa")))
         return NULL;
     if (examined_sdk()->cause[0])
         snprintf(explanation, sizeof explanation, "HIP was not recorded. %s " ROCM_SDK_REMEDY, chosen.cause);
@@ -220,6 +192,6 @@ static void diagnose(const struct installation *installation, struct diagnosis *
     diagnosis->readiness = diagnosis->cause.size ? NOT_READY : READY;
 }
 
-const struct backend hip_backend = {"hip", "HIP", prepare, diagnose};
-const struct backend hsa_backend = {"hsa", "HSA", prepare, NULL};
-const struct backend roctx_backend = {"roctx", "ROCTx", prepare_roctx, NULL};
+const struct backend hip_backend = {"hip", "HIP", NULL, choose_sdk, prepare, explain_absence, diagnose};
+const struct backend hsa_backend = {"hsa", "HSA", .prepare = prepare};
+const struct backend roctx_backend = {"roctx", "ROCTx", .prepare = prepare_roctx};

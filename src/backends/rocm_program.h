@@ -2,7 +2,7 @@
 #ifndef BACKENDS_ROCM_PROGRAM_H
 #define BACKENDS_ROCM_PROGRAM_H
 
-#include "spool/rocm_choice.h"
+#include "vendor/rocm_choice.h"
 
 struct rocm_program {
     struct rocm_search libraries; // for Python, those of its packages

@@ -1,23 +1,22 @@
 // Vulkan. The recorder is an implicit layer, on a search path that only the recorded program gets. Unlike VK_LAYER_PATH
 // and VK_INSTANCE_LAYERS, that hides none of the user's layers with any loader, and puts us above them.
-#include "backends/vulkan.h"
+#include "backends/backend.h"
 
 #include "backends/backend.h"
 
 #include <stdlib.h>
 
-bool vulkan_choose_timing(const char *mode)
+static const struct option_spec options[] = {
+    {"vulkan-timing", 0, "MODE", "time Vulkan's commands one by one (the default), or only batches, which costs less"},
+    {0},
+};
+
+static bool choose(const struct backend_request *request)
 {
+    const char *mode = request->option(request, "vulkan-timing");
     if (mode && strcmp(mode, "commands") != 0 && strcmp(mode, "batches") != 0)
         return fail("--vulkan-timing takes commands or batches, not '%s'.", mode);
     return environment_set("GPULINE_VULKAN_TIMING", mode ? mode : "commands");
-}
-
-static void not_ready(struct diagnosis *diagnosis, const char *cause, const char *remedy)
-{
-    diagnosis->readiness = NOT_READY;
-    buffer_append_text(&diagnosis->cause, cause);
-    buffer_append_text(&diagnosis->remedy, remedy);
 }
 
 #ifdef HAVE_VULKAN
@@ -112,14 +111,14 @@ static void describe_loader(PFN_vkGetInstanceProcAddr find, struct buffer *found
 static void diagnose(const struct installation *installation, struct diagnosis *diagnosis)
 {
     if (!prepare(installation)) {
-        not_ready(diagnosis, "The layer cannot be put on the loader's path.", error_message());
+        diagnosis_fail(diagnosis, "The layer cannot be put on the loader's path.", error_message());
         return;
     }
     void *library = dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
     PFN_vkGetInstanceProcAddr find = library ? (PFN_vkGetInstanceProcAddr)dlsym(library, "vkGetInstanceProcAddr") : 0;
     if (!find) {
-        not_ready(diagnosis, "There is no usable Vulkan loader (libvulkan.so.1).",
-                  "Install libvulkan1 and your device's Vulkan driver, or mesa-vulkan-drivers for the CPU.");
+        diagnosis_fail(diagnosis, "There is no usable Vulkan loader (libvulkan.so.1).",
+                       "Install libvulkan1 and your device's Vulkan driver, or mesa-vulkan-drivers for the CPU.");
         return;
     }
     describe_loader(find, &diagnosis->found);
@@ -127,12 +126,12 @@ static void diagnose(const struct installation *installation, struct diagnosis *
     VkInstance instance;
     if (FIND(find, NULL, vkCreateInstance)(&info, NULL, &instance) != VK_SUCCESS ||
         !describe_devices(find, instance, &diagnosis->found))
-        not_ready(diagnosis, "The Vulkan loader finds no device.",
-                  "Install your device's Vulkan driver, or mesa-vulkan-drivers for the CPU, and check "
-                  "VK_ICD_FILENAMES and VK_DRIVER_FILES.");
+        diagnosis_fail(diagnosis, "The Vulkan loader finds no device.",
+                       "Install your device's Vulkan driver, or mesa-vulkan-drivers for the CPU, and check "
+                       "VK_ICD_FILENAMES and VK_DRIVER_FILES.");
     else if (!dlopen(installation->inject_library, RTLD_NOW | RTLD_NOLOAD))
-        not_ready(diagnosis, "The Vulkan loader does not load gpuline's layer.",
-                  "Unset GPULINE_VULKAN_DISABLE, close Vulkan Configurator, or install gpuline again.");
+        diagnosis_fail(diagnosis, "The Vulkan loader does not load gpuline's layer.",
+                       "Unset GPULINE_VULKAN_DISABLE, close Vulkan Configurator, or install gpuline again.");
     else
         diagnosis->readiness = READY;
 }
@@ -148,9 +147,10 @@ static bool prepare(const struct installation *installation)
 static void diagnose(const struct installation *installation, struct diagnosis *diagnosis)
 {
     (void)installation;
-    not_ready(diagnosis, "This gpuline was built without Vulkan's headers.", "Install libvulkan-dev, and build again.");
+    diagnosis_fail(diagnosis, "This gpuline was built without Vulkan's headers.",
+                   "Install libvulkan-dev, and build again.");
 }
 
 #endif
 
-const struct backend vulkan_backend = {"vulkan", "Vulkan", prepare, diagnose};
+const struct backend vulkan_backend = {"vulkan", "Vulkan", options, choose, prepare, .diagnose = diagnose};

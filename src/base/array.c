@@ -7,6 +7,15 @@
 
 #define LARGE_SIZE (8U << 20)
 
+// Injected code has arrays too, and no error to set.
+void error_set(const char *format, ...)
+    __attribute__((weak, visibility("hidden"))); // NOLINT(readability-redundant-declaration)
+
+static bool no_memory(void)
+{
+    return error_set && fail_out_of_memory();
+}
+
 bool array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
     // All new room is touched, and a large array moves without being copied, so that grows in smaller steps.
@@ -14,12 +23,12 @@ bool array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
     if (grown < wanted)
         grown = wanted < 8 ? 8 : wanted;
     if (grown > SIZE_MAX / 2 / item_size)
-        return fail_out_of_memory();
+        return no_memory();
     char *memory;
     memcpy(&memory, items, sizeof memory);
     memory = realloc(memory, grown * item_size);
     if (!memory)
-        return fail_out_of_memory();
+        return no_memory();
     memset(memory + *capacity * item_size, 0, (grown - *capacity) * item_size);
     memcpy(items, &memory, sizeof memory);
     *capacity = grown;

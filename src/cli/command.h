@@ -2,7 +2,9 @@
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
+#include "base/array.h"
 #include "base/error.h"
+#include "base/option_spec.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -13,12 +15,11 @@ enum exit_status {
     EXIT_USAGE = 2,
 };
 
-struct option_spec {
-    const char *name;  // without the dashes; NULL ends the table
-    char letter;       // or 0
-    const char *value; // what help calls its value, or NULL for a switch
-    const char *help;
-};
+// As a row of a table of options, this stands for those of the back ends.
+#define BACKEND_OPTIONS                                                                                                \
+    {                                                                                                                  \
+        "", 0, NULL, NULL                                                                                              \
+    }
 
 struct example {
     const char *line; // NULL ends the table
@@ -32,9 +33,8 @@ struct given_option {
 
 struct arguments {
     const struct command *command;
-    struct given_option *options; // in the order given
-    size_t option_count;
-    char **operands; // ends with NULL
+    ARRAY(struct given_option) options; // in the order given
+    char **operands;                    // ends with NULL
     size_t operand_count;
 };
 
@@ -50,6 +50,11 @@ struct command {
     void (*print_more_help)(void);
     int (*run)(const struct arguments *arguments);
 };
+
+// The option after `spec`, or the first for NULL. --help is not among them.
+const struct option_spec *command_option_after(const struct command *command, const struct option_spec *spec);
+#define EACH_OPTION(spec, command)                                                                                     \
+    for (const struct option_spec *spec = NULL; (spec = command_option_after(command, spec));)
 
 bool option_given(const struct arguments *arguments, const char *name);
 // The last value given, or NULL.

@@ -13,7 +13,7 @@ const struct command *command_find(const char *name);
 // Every command takes this one.
 extern const struct option_spec help_option;
 
-// `words` is what follows the command's name, and ends with NULL. Free `arguments` whatever the result.
+// `words` begins with the command's name, and ends with NULL. Free `arguments` whatever the result.
 bool arguments_parse(const struct command *command, char **words, struct arguments *arguments);
 void arguments_free(struct arguments *arguments);
 

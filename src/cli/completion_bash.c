@@ -79,7 +79,7 @@ static bool print_command(const struct command *command)
     struct buffer words = {0};
     int position = operand_values(command, &words);
     printf("    %s) options='", command->name);
-    for (const struct option_spec *spec = command->options; spec && spec->name; spec++)
+    EACH_OPTION (spec, command)
         printf("--%s ", spec->name);
     printf("--%s'%s", help_option.name, command->operands_are_a_program ? " program=1" : "");
     if (position)
@@ -121,7 +121,7 @@ bool completion_print_bash(void)
         ok = print_command(commands[i]) && ok;
     puts("    esac\n}\n\n_gpuline_option() {\n    case $1 in\n    'help --format') kind=word words='man bash zsh' ;;");
     for (size_t i = 0; i < command_count; i++)
-        for (const struct option_spec *spec = commands[i]->options; spec && spec->name; spec++)
+        EACH_OPTION (spec, commands[i])
             ok = (!spec->value || print_option(commands[i], spec)) && ok;
     printf("    esac\n}\n\n%s\n", driver);
     return ok || fail_out_of_memory();

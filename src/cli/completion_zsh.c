@@ -55,7 +55,7 @@ static bool print_command(const struct command *command)
     bool ok = !words.failed;
     printf("    %s)\n        _arguments -s -S%s \\\n", command->name,
            command->operands_are_a_program ? " -A '-*'" : "");
-    for (const struct option_spec *spec = command->options; spec && spec->name; spec++)
+    EACH_OPTION (spec, command)
         ok = print_option(command, spec) && ok;
     ok = print_option(command, &help_option) && ok;
     for (int i = 1; i < position; i++)

@@ -2,7 +2,7 @@
 
 #include "counters/counter_file.h"
 #include "counters/text_file.h"
-#include "inject/cuda/locate.h"
+#include "vendor/cupti_search.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -38,8 +38,8 @@ static bool read_limit(const struct arguments *arguments, const char *name, size
 
 static int read_names(const struct arguments *arguments, struct counter_names *names)
 {
-    for (size_t i = 0; i < arguments->option_count; i++) {
-        const struct given_option *option = &arguments->options[i];
+    for (size_t i = 0; i < arguments->options.count; i++) {
+        const struct given_option *option = &arguments->options.items[i];
         if ((strcmp(option->spec->name, "counters") == 0 && !counter_names_add(names, bytes_of(option->value))) ||
             (strcmp(option->spec->name, "counter-file") == 0 && !counter_names_read(names, option->value)))
             return command_failure();

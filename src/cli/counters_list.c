@@ -1,6 +1,6 @@
 #include "base/json_write.h"
 #include "cli/counters.h"
-#include "export/terminal.h"
+#include "report/terminal.h"
 
 #include <fnmatch.h>
 #include <stdio.h>

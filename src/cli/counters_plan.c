@@ -1,8 +1,8 @@
+#include "base/destination.h"
 #include "base/file.h"
 #include "base/json_write.h"
 #include "cli/counters.h"
-#include "export/destination.h"
-#include "export/terminal.h"
+#include "report/terminal.h"
 
 #include <errno.h>
 #include <sys/stat.h>

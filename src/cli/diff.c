@@ -2,9 +2,9 @@
 
 #include "cli/progress.h"
 #include "cli/trace_arguments.h"
-#include "export/overview.h"
-#include "export/render.h"
-#include "export/report.h"
+#include "report/overview.h"
+#include "report/render.h"
+#include "report/report.h"
 
 #include <math.h>
 #include <unistd.h>

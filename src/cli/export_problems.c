@@ -1,7 +1,7 @@
 #include "cli/export_problems.h"
 
 #include "export/exporter.h"
-#include "export/overview.h"
+#include "report/overview.h"
 
 #include <inttypes.h>
 #include <unistd.h>

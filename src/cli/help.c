@@ -104,7 +104,7 @@ void help_print_command(const struct command *command)
     printf("Usage: gpuline %s%s%s\n\n", command->name, *usage ? " " : "", usage);
     print_wrapped(command->description ? command->description : command->summary, 0);
     puts("\nOptions:");
-    for (const struct option_spec *spec = command->options; spec && spec->name; spec++)
+    EACH_OPTION (spec, command)
         print_option(spec);
     print_option(&help_option);
     help_print_lists(command, &plain_layout);

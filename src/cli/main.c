@@ -113,7 +113,7 @@ static int run(char **words)
         return EXIT_OK;
     }
     const struct command *command = command_find(words[0]);
-    return command ? run_command(command, words + 1) : overall_usage_failure();
+    return command ? run_command(command, words) : overall_usage_failure();
 }
 
 int main(int argc, char **argv)

@@ -64,7 +64,7 @@ static void print_command(const struct command *command)
     print_between(".SS ", command->name, "\n");
     print_usage(command);
     print_heading(command->description ? command->description : command->summary);
-    for (const struct option_spec *spec = command->options; spec && spec->name; spec++)
+    EACH_OPTION (spec, command)
         print_option(spec);
     help_print_lists(command, &layout);
     if (command->examples)

@@ -1,36 +1,51 @@
 // Turns a command's words into options and operands, and reads their values.
+#include "backends/backend.h"
 #include "base/nearest.h"
 #include "base/quantity.h"
 #include "cli/commands.h"
 
+#include <assert.h>
+#include <getopt.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 const struct option_spec help_option = {"help", 'h', NULL, "Show this help"};
 
-// The command's own options, then --help, then NULL. Start with NULL.
-static const struct option_spec *next_spec(const struct command *command, const struct option_spec *spec)
+// More than any command has.
+#define OPTIONS_MAX 64
+// getopt_long() gives this for an operand.
+#define OPERAND 1
+
+// With --help last. Gives their number.
+static size_t list_options(const struct command *command, const struct option_spec *specs[OPTIONS_MAX])
 {
-    if (spec == &help_option)
-        return NULL;
-    spec = spec ? spec + 1 : command->options;
-    return spec && spec->name ? spec : &help_option;
+    size_t count = 0;
+    for (const struct option_spec *spec = command->options; spec && spec->name; spec++) {
+        for (size_t i = 0; !*spec->name && i < backend_count; i++)
+            for (const struct option_spec *own = backends[i]->options; own && own->name; own++)
+                specs[count++] = own;
+        if (*spec->name)
+            specs[count++] = spec;
+        assert(count < OPTIONS_MAX);
+    }
+    specs[count] = &help_option;
+    return count + 1;
 }
 
-static const struct option_spec *find_long(const struct command *command, const char *name, size_t size)
+const struct option_spec *command_option_after(const struct command *command, const struct option_spec *spec)
 {
-    for (const struct option_spec *spec = NULL; (spec = next_spec(command, spec));)
-        if (strlen(spec->name) == size && memcmp(spec->name, name, size) == 0)
-            return spec;
-    return NULL;
+    const struct option_spec *specs[OPTIONS_MAX];
+    size_t count = list_options(command, specs), next = 0;
+    while (spec && specs[next++] != spec)
+        continue;
+    return next + 1 < count ? specs[next] : NULL;
 }
 
-static const struct option_spec *find_letter(const struct command *command, char letter)
+// Whether `text` is the option's whole name, with or without a value.
+static bool spells(const char *text, const struct option_spec *spec)
 {
-    for (const struct option_spec *spec = NULL; (spec = next_spec(command, spec));)
-        if (spec->letter == letter)
-            return spec;
-    return NULL;
+    return bytes_are((struct bytes){(const uint8_t *)text, strcspn(text, "=")}, spec->name);
 }
 
 static bool fail_unknown(const struct command *command, const char *word)
@@ -39,8 +54,9 @@ static bool fail_unknown(const struct command *command, const char *word)
     if (!typed)
         return fail_out_of_memory();
     struct nearest nearest = {.typed = typed + strspn(typed, "-")};
-    for (const struct option_spec *spec = NULL; (spec = next_spec(command, spec));)
+    EACH_OPTION (spec, command)
         nearest_consider(&nearest, spec->name);
+    nearest_consider(&nearest, help_option.name);
     if (nearest.name)
         error_set("there is no option %s. Did you mean --%s?", typed, nearest.name);
     else
@@ -49,84 +65,66 @@ static bool fail_unknown(const struct command *command, const char *word)
     return false;
 }
 
-// `value` is what was attached to the option, or NULL. `*rest` is the words after it.
-static bool add_option(struct arguments *arguments, const struct option_spec *spec, const char *value, char ***rest)
+// getopt_long() has found `found` in `word`. It allows more than we do: a name's beginning, which a later option could
+// come to share, and -output for -o utput.
+static bool add_option(struct arguments *arguments, const char *word, int found)
 {
-    if (value && !spec->value)
+    const struct option_spec *specs[OPTIONS_MAX], *spec = NULL;
+    bool is_long = word[1] == '-', lacks_a_dash = false;
+    for (size_t i = 0, count = list_options(arguments->command, specs); i < count; i++) {
+        if (is_long ? spells(word + 2, specs[i]) : specs[i]->letter == (found == ':' ? optopt : found))
+            spec = specs[i];
+        lacks_a_dash |= spells(word + 1, specs[i]);
+    }
+    if (!spec || lacks_a_dash)
+        return fail_unknown(arguments->command, word);
+    if (found == '?')
         return fail("--%s takes no value.", spec->name);
-    if (!value && spec->value) {
-        if (!**rest || strcmp(**rest, "--") == 0)
-            return fail("--%s needs a value: --%s %s", spec->name, spec->name, spec->value);
-        value = *(*rest)++;
-    }
-    arguments->options[arguments->option_count++] = (struct given_option){spec, value};
-    return true;
-}
-
-static bool parse_long(struct arguments *arguments, const char *word, char ***rest)
-{
-    const char *name = word + 2;
-    size_t size = strcspn(name, "=");
-    const struct option_spec *spec = find_long(arguments->command, name, size);
-    if (!spec)
-        return fail_unknown(arguments->command, word);
-    return add_option(arguments, spec, name[size] ? name + size + 1 : NULL, rest);
-}
-
-static bool parse_letters(struct arguments *arguments, const char *word, char ***rest)
-{
-    // Otherwise -output would quietly mean -o utput.
-    if (word[2] && find_long(arguments->command, word + 1, strcspn(word + 1, "=")))
-        return fail_unknown(arguments->command, word);
-    for (const char *letter = word + 1; *letter; letter++) {
-        const struct option_spec *spec = find_letter(arguments->command, *letter);
-        if (!spec)
-            return fail_unknown(arguments->command, word);
-        if (spec->value)
-            return add_option(arguments, spec, letter[1] ? letter + 1 + (letter[1] == '=') : NULL, rest);
-        add_option(arguments, spec, NULL, rest);
-    }
-    return true;
+    bool is_attached = optarg > word && optarg <= word + strlen(word);
+    if (found == ':' || (spec->value && !is_attached && strcmp(optarg, "--") == 0))
+        return fail("--%s needs a value: --%s %s", spec->name, spec->name, spec->value);
+    const char *value = spec->value ? optarg + (!is_long && is_attached && *optarg == '=') : NULL;
+    return array_push(&arguments->options, (struct given_option){spec, value});
 }
 
 bool arguments_parse(const struct command *command, char **words, struct arguments *arguments)
 {
-    size_t word_count = 0, letter_count = 0;
-    for (; words[word_count]; word_count++)
-        letter_count += strlen(words[word_count]);
-    *arguments = (struct arguments){
-        .command = command,
-        .options = calloc(letter_count + 1, sizeof *arguments->options),
-        .operands = calloc(word_count + 1, sizeof *arguments->operands),
-    };
-    if (!arguments->options || !arguments->operands)
-        return fail_out_of_memory();
-
-    for (bool options_ended = false; *words;) {
-        char *word = *words++;
-        if (options_ended || word[0] != '-' || !word[1]) {
-            arguments->operands[arguments->operand_count++] = word;
-            options_ended = options_ended || command->operands_are_a_program;
-        } else if (strcmp(word, "--") == 0) {
-            options_ended = true;
-        } else if (!(word[1] == '-' ? parse_long : parse_letters)(arguments, word, &words)) {
-            return false;
-        }
+    const struct option_spec *specs[OPTIONS_MAX];
+    struct option names[OPTIONS_MAX + 1] = {0};
+    char letters[2 * OPTIONS_MAX + 3] = {command->operands_are_a_program ? '+' : '-', ':'}, *letter = letters + 2;
+    for (size_t i = 0, count = list_options(command, specs); i < count; i++) {
+        names[i] = (struct option){specs[i]->name, specs[i]->value ? required_argument : no_argument, NULL, 0};
+        if (specs[i]->letter)
+            letter += sprintf(letter, "%c%s", specs[i]->letter, specs[i]->value ? ":" : "");
     }
+    int count = 0;
+    while (words[count])
+        count++;
+    *arguments = (struct arguments){.command = command, .operands = (char **)allocate((size_t)count, sizeof(char *))};
+    if (!arguments->operands)
+        return false;
+    for (int at = 1, found; (found = getopt_long(count, words, letters, names, NULL)) != -1; at = optind) {
+        if (found == OPERAND)
+            arguments->operands[arguments->operand_count++] = optarg;
+        else if (!add_option(arguments, words[at], found))
+            return false;
+    }
+    while (optind < count)
+        arguments->operands[arguments->operand_count++] = words[optind++];
     return true;
 }
 
 void arguments_free(struct arguments *arguments)
 {
-    free(arguments->options);
+    array_free(&arguments->options);
     free(arguments->operands);
 }
 
 static const struct given_option *find_last(const struct arguments *arguments, const char *name)
 {
-    for (size_t i = arguments->option_count; i-- > 0;)
-        if (strcmp(arguments->options[i].spec->name, name) == 0)
-            return &arguments->options[i];
+    for (size_t i = arguments->options.count; i-- > 0;)
+        if (strcmp(arguments->options.items[i].spec->name, name) == 0)
+            return &arguments->options.items[i];
     return NULL;
 }
 
@@ -143,8 +141,8 @@ const char *option_value(const struct arguments *arguments, const char *name)
 
 const char *option_next(const struct arguments *arguments, const char *name, size_t *position)
 {
-    while (*position < arguments->option_count) {
-        const struct given_option *option = &arguments->options[(*position)++];
+    while (*position < arguments->options.count) {
+        const struct given_option *option = &arguments->options.items[(*position)++];
         if (strcmp(option->spec->name, name) == 0)
             return option->value;
     }

@@ -5,8 +5,8 @@
 #include "cli/progress.h"
 #include "cli/trace_arguments.h"
 #include "export/event_fields.h"
-#include "export/render.h"
-#include "export/report.h"
+#include "report/render.h"
+#include "report/report.h"
 
 #include <stdio.h>
 #include <unistd.h>

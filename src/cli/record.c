@@ -1,13 +1,10 @@
-#include "backends/cuda.h"
-#include "backends/rocm.h"
-#include "backends/vulkan.h"
-#include "base/program_path.h"
+#include "backends/backend.h"
 #include "cli/capture_options.h"
 #include "cli/progress.h"
 #include "cli/record_counters.h"
-#include "export/overview.h"
 #include "launcher/recording.h"
 #include "launcher/system_time.h"
+#include "report/overview.h"
 #include "spool/evidence.h"
 
 #include <dlfcn.h>
@@ -26,9 +23,8 @@ static const struct option_spec options[] = {
     {"spool-dir", 0, "FOLDER",
      "where records wait to be compressed. Default: beside the trace, if that is a local disk"},
     {"spool-limit", 0, "SIZE", "the most that may wait per process; past it, records are dropped and counted"},
-    {"pytorch", 0, NULL, "name each kernel's PyTorch operator, with no change to the script"},
     {"system-time", 0, NULL, "split each API call into its own time, and time in the kernel driver or asleep"},
-    {"vulkan-timing", 0, "MODE", "time Vulkan's commands one by one (the default), or only batches, which costs less"},
+    BACKEND_OPTIONS,
     CAPTURE_OPTIONS,
     RECORD_COUNTER_OPTIONS,
     {0},
@@ -64,11 +60,10 @@ static bool recorder_loads(const struct installation *installation)
            fail("the recorder does not load: %s. Build or install gpuline again on this machine.", dlerror());
 }
 
-static bool prepare_backends(const struct capture_plan *plan, bool pytorch)
+static bool prepare_backends(const struct capture_plan *plan)
 {
     struct installation installation;
-    if (!installation_find(&installation) || !recorder_loads(&installation) ||
-        (pytorch && !cuda_prepare_pytorch(&installation)))
+    if (!installation_find(&installation) || !recorder_loads(&installation))
         return false;
     for (size_t i = 0; i < backend_count; i++)
         if (capture_plan_needs(plan, backends[i]->name) && !backends[i]->prepare(&installation))
@@ -102,10 +97,14 @@ static void print_summary(const char *path)
         trace_close(trace);
 }
 
-static void explain(const char *explanation)
+static void explain_absences(const struct backend_request *request, uint32_t vendors_seen)
 {
-    if (explanation)
-        fprintf(stderr, "gpuline: %s\n", explanation);
+    for (size_t i = 0; i < backend_count; i++) {
+        const char *explanation =
+            backends[i]->explain_absence ? backends[i]->explain_absence(request, vendors_seen) : NULL;
+        if (explanation)
+            fprintf(stderr, "gpuline: %s\n", explanation);
+    }
 }
 
 static int record_into(int fd, const char *path, struct program *program, const struct recording_options *settings,
@@ -126,11 +125,9 @@ static int record_into(int fd, const char *path, struct program *program, const 
     // What is at its path now is another's.
     bool is_lost = !is_kept && recording.trace.mishap.size;
     int status = recording.wait_status;
-    bool lacks_cuda = !failure && backend_is_traced(settings->capture.traced, "cuda") &&
-                      !atomic_load(&recording.control->cuda_driver_seen);
-    bool lacks_rocm =
-        !failure && !atomic_load(&recording.control->rocm_sdk_seen) &&
-        (backend_is_traced(settings->capture.traced, "hip") || backend_is_traced(settings->capture.traced, "hsa"));
+    uint32_t vendors_seen = 0;
+    for (unsigned vendor = 0; !failure && vendor < VENDOR_COUNT; vendor++)
+        vendors_seen |= atomic_load(&recording.control->vendor_seen[vendor]) ? 1U << vendor : 0;
     // Keeps the trace's lock through any further runs.
     int lock_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     recording_close(&recording, failure != 0);
@@ -144,11 +141,8 @@ static int record_into(int fd, const char *path, struct program *program, const 
         return failure;
     if (!quiet && !is_lost)
         print_summary(path);
-    char program_path[PATH_MAX];
-    if (lacks_cuda && program_find(program->argv[0], program_path) == 0)
-        explain(cuda_explain_absence(program_path));
-    if (lacks_rocm)
-        explain(rocm_explain_absence());
+    explain_absences(&(struct backend_request){.words = program->argv, .traced = settings->capture.traced},
+                     vendors_seen);
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
@@ -168,8 +162,7 @@ static int start(const struct arguments *arguments, const struct recording_optio
 {
     struct program program;
     hold_closed_streams();
-    if (!prepare_backends(&settings->capture, option_given(arguments, "pytorch")) ||
-        !program_fork(&program, arguments->operands))
+    if (!prepare_backends(&settings->capture) || !program_fork(&program, arguments->operands))
         return command_failure();
     // Neither a closed pipe nor a file size limit may cost the program's exit status.
     signal(SIGPIPE, SIG_IGN);
@@ -192,24 +185,43 @@ static int start(const struct arguments *arguments, const struct recording_optio
     return status;
 }
 
+struct request {
+    struct backend_request shown;
+    const struct arguments *arguments;
+};
+
+static const char *requested_option(const struct backend_request *request, const char *name)
+{
+    const struct arguments *arguments = ((const struct request *)request)->arguments;
+    const char *value = option_value(arguments, name);
+    return value || !option_given(arguments, name) ? value : "";
+}
+
+static bool let_backends_choose(const struct arguments *arguments, const char *traced)
+{
+    struct request request = {{arguments->operands, traced, requested_option}, arguments};
+    for (size_t i = 0; i < backend_count; i++)
+        if (backends[i]->choose && !backends[i]->choose(&request.shown))
+            return false;
+    return true;
+}
+
 static int check_and_start(const struct arguments *arguments, struct recording_options *settings)
 {
     if (!option_size(arguments, "spool-limit", &settings->spool_limit) ||
-        !capture_options_read(arguments, &settings->capture) ||
-        !vulkan_choose_timing(option_value(arguments, "vulkan-timing")))
+        !capture_options_read(arguments, &settings->capture))
         return usage_failure(arguments);
     if (option_given(arguments, "spool-limit") && settings->spool_limit < SPOOL_LIMIT_MIN) {
         error_set("--spool-limit must be at least 256K");
-        return usage_failure(arguments);
-    }
-    if (option_given(arguments, "pytorch") && !backend_is_traced(settings->capture.traced, "nvtx")) {
-        error_set("--pytorch works through NVTX ranges. Add nvtx to --trace.");
         return usage_failure(arguments);
     }
     if (!arguments->operand_count) {
         error_set("give a program to run, as in: gpuline record -- ./app");
         return usage_failure(arguments);
     }
+    // Before the counters, whose definitions are those of the chosen SDK.
+    if (!let_backends_choose(arguments, settings->capture.traced))
+        return usage_failure(arguments);
     if (option_given(arguments, "system-time") && !system_time_prepare(&settings->system_time))
         return command_failure();
     int failure = program_check(arguments->operands[0]);
@@ -217,9 +229,6 @@ static int check_and_start(const struct arguments *arguments, struct recording_o
         command_failure();
         return failure;
     }
-    // The counters' definitions are those of that SDK.
-    if (!rocm_choose_sdk(arguments->operands, settings->capture.traced))
-        return command_failure();
     struct counter_runs counters = {0};
     int status = counter_runs_plan(arguments, &counters, settings);
     if (status == EXIT_OK)

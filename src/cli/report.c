@@ -1,9 +1,9 @@
-#include "export/report.h"
+#include "report/report.h"
 
 #include "cli/help.h"
 #include "cli/progress.h"
 #include "cli/trace_arguments.h"
-#include "export/render.h"
+#include "report/render.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "counters/cupti_host.h"
 
 #include "base/child_call.h"
-#include "inject/cuda/locate.h"
+#include "vendor/cupti_search.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

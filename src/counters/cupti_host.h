@@ -3,7 +3,7 @@
 #define COUNTERS_CUPTI_HOST_H
 
 #include "counters/catalog.h"
-#include "inject/cuda/profiler_abi.h"
+#include "vendor/cupti_profiler_abi.h"
 
 struct installed_gpu {
     char name[128]; // the chip's, or else the product's; empty if there is none

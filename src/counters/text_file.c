@@ -45,7 +45,9 @@ static bool normalise(struct bytes rest, const char *path, struct buffer *text)
     for (uint32_t last = 0, letter; rest.size; last = letter) {
         letter = utf8_next(&rest);
         if (!letter)
-            return fail("%s is not text: it holds a NUL byte. Save it as UTF-8.", path);
+            return fail(
+                "%s is not text: it holds a NUL byte, as UTF-16 without a byte order mark does. Save it as UTF-8.",
+                path);
         // Files that were joined have a mark in the middle.
         if (letter == BYTE_ORDER_MARK || (letter == '\n' && last == '\r'))
             continue;

@@ -2,7 +2,7 @@
 #ifndef COUNTERS_TEXT_FILE_H
 #define COUNTERS_TEXT_FILE_H
 
-#include "import/text.h"
+#include "base/text.h"
 
 // Reads UTF-8 or UTF-16 into UTF-8, with no byte order mark, no NUL, and "\n" for every kind of line end.
 bool text_file_read(const char *path, struct buffer *text);

@@ -2,9 +2,10 @@
 #include "counters/catalog.h"
 #include "counters/definitions.h"
 #include "counters/products.h"
-#include "spool/rocm_choice.h"
+#include "vendor/rocm_installations.h"
 
 #include <glob.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <strings.h>
@@ -100,19 +101,20 @@ static bool is_with_sdk(const char *sdk, char path[PATH_MAX])
            is_in(root, DEFINITIONS_IN_ROCM, path);
 }
 
+static bool is_above(const char *library_folder, char path[PATH_MAX])
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", library_folder);
+    return is_in(dirname(folder), DEFINITIONS_IN_ROCM, path);
+}
+
 static const char *find_definitions(const struct counter_sources *sources, char path[PATH_MAX])
 {
     if (sources->definitions)
         return sources->definitions;
     bool found = is_in(getenv("ROCPROFILER_METRICS_PATH"), "/counter_defs.yaml", path) ||
                  is_with_sdk(getenv(ROCM_SDK_VARIABLE), path) || is_with_sdk(getenv(ROCM_CHOICE_VARIABLE), path) ||
-                 is_in(getenv("ROCM_PATH"), DEFINITIONS_IN_ROCM, path) ||
-                 is_in("/opt/rocm", DEFINITIONS_IN_ROCM, path) || is_in("/usr", DEFINITIONS_IN_ROCM, path);
-    glob_t versions = {0};
-    if (!found && glob("/opt/rocm-*", 0, NULL, &versions) == 0)
-        for (size_t i = versions.gl_pathc; !found && i-- > 0;)
-            found = is_in(versions.gl_pathv[i], DEFINITIONS_IN_ROCM, path);
-    globfree(&versions);
+                 rocm_find(is_above, path);
     if (!found)
         error_set("AMD's counters come from ROCm's counter_defs.yaml, and none was found. Give one with --definitions "
                   "FILE, or set ROCM_PATH to a ROCm with rocprofiler-sdk.");

@@ -2,7 +2,7 @@
 #ifndef EXPORT_EXPORTER_H
 #define EXPORT_EXPORTER_H
 
-#include "export/destination.h"
+#include "base/destination.h"
 #include "timeline/trace.h"
 
 // The kind of an omission that is about the whole trace, and so has no count.

@@ -1,6 +1,6 @@
 #include "import/csv_split.h"
 
-#include "import/text.h"
+#include "base/text.h"
 
 struct cursor {
     const uint8_t *at, *end;

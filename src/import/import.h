@@ -6,9 +6,9 @@
 #define IMPORT_IMPORT_H
 
 #include "base/map.h"
+#include "base/text.h"
 #include "import/faults.h"
 #include "import/file.h"
-#include "import/text.h"
 #include "model/catalog.h"
 #include "model/source.h"
 

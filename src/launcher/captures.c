@@ -1,6 +1,6 @@
 #include "launcher/captures.h"
 
-#include "export/destination.h"
+#include "base/destination.h"
 #include "launcher/output_path.h"
 #include "spool/rest.h"
 #include "store/compact/excerpt.h"

@@ -1,8 +1,8 @@
 #include "launcher/recording.h"
 
+#include "base/destination.h"
 #include "base/file.h"
 #include "base/proc.h"
-#include "export/destination.h"
 #include "launcher/inbox.h"
 #include "spool/counter_plan.h"
 #include "spool/futex.h"

@@ -1,7 +1,7 @@
 #include "launcher/replay_merge.h"
 
 #include "analysis/counter_rows.h"
-#include "export/destination.h"
+#include "base/destination.h"
 #include "store/writer.h"
 
 #include <inttypes.h>

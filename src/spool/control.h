@@ -38,6 +38,13 @@ struct clock_knot {
     uint64_t rate; // ns per tick, times 2^48
 };
 
+// The spools of every version have room for just these.
+enum vendor {
+    VENDOR_CUDA,
+    VENDOR_ROCM,
+    VENDOR_COUNT
+};
+
 struct control {
     // Fixed before the program starts.
     uint64_t magic;
@@ -53,10 +60,9 @@ struct control {
     _Atomic uint32_t last_process;
     _Atomic uint32_t last_track;
     _Atomic uint32_t last_device;
-    _Atomic uint32_t counters_seen; // some dispatch was chosen for counters
-    _Atomic uint32_t cuda_driver_seen;
-    _Atomic uint32_t rocm_sdk_seen;
-    _Atomic uint32_t spools_made; // rises once a new spool file is ready
+    _Atomic uint32_t counters_seen;             // some dispatch was chosen for counters
+    _Atomic uint32_t vendor_seen[VENDOR_COUNT]; // its library has loaded the recorder
+    _Atomic uint32_t spools_made;               // rises once a new spool file is ready
 
     _Alignas(64) _Atomic uint64_t lost[LOSS_CAUSE_COUNT];
     _Atomic uint64_t lost_names;

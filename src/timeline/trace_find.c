@@ -16,6 +16,13 @@ enum finding {
     FINDING_FAILED,
 };
 
+// Only to word a refusal: nothing is decoded on a guess.
+static bool has_nul_beside_letters(struct bytes text)
+{
+    return text.size >= 4 && !text.data[0] == !text.data[2] && !text.data[1] == !text.data[3] &&
+           !text.data[0] != !text.data[1];
+}
+
 static enum finding identify_head(struct trace_input *input, const struct import_head *head, const char *damage)
 {
     if (store_is_trace(head->raw))
@@ -32,6 +39,10 @@ static enum finding identify_head(struct trace_input *input, const struct import
         error_set("cannot read %s: %s, before any trace begins. Copy the file again.", head->name, damage);
     else if (!head->raw.size)
         error_set("%s is empty. Make a trace with `gpuline record -- PROGRAM`.", head->name);
+    else if (!importer && has_nul_beside_letters(head->text))
+        error_set("%s begins like UTF-16 text that lacks its byte order mark. Save it as UTF-8, as with: iconv -f "
+                  "UTF-16%s -t UTF-8",
+                  head->name, head->text.data[0] ? "LE" : "BE");
     else
         importer_explain(importer, head->name);
     return importer ? REFUSED : NOT_A_TRACE;

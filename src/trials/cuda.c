@@ -1,7 +1,7 @@
 // An empty kernel through the driver's API. One driver serves every GPU, and the others may be somebody else's, so
 // this stops at the first that runs it.
-#include "inject/cuda/locate.h"
 #include "trials/trial.h"
+#include "vendor/cupti_search.h"
 
 #include <cuda.h>
 

@@ -1,6 +1,6 @@
 // An empty kernel on every device of every platform, since each may have another driver.
-#include "inject/opencl/api.h"
 #include "trials/trial.h"
+#include "vendor/opencl_api.h"
 
 #define LIST_MAX 64
 

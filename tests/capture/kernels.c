@@ -1,7 +1,7 @@
 // The script's OpenCL words.
 #include "script.h"
 
-#include "inject/opencl/api.h"
+#include "vendor/opencl_api.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
-// Holds inject/cuda/profiler_abi.h against NVIDIA's headers. The fake profiler checks the size given to each call.
-#include "inject/cuda/profiler_abi.h"
+// Holds vendor/cupti_profiler_abi.h against NVIDIA's headers. The fake profiler checks the size given to each call.
+#include "vendor/cupti_profiler_abi.h"
 
 #include <cupti_profiler_host.h>
 #include <cupti_range_profiler.h>

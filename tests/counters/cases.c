@@ -1,5 +1,5 @@
 // counter_cases CASE [NUMBER] runs one small OpenCL program, and fails if its results are not what they would be alone.
-#include "inject/opencl/api.h"
+#include "vendor/opencl_api.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

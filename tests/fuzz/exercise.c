@@ -1,7 +1,7 @@
 #include "exercise.h"
 
 #include "base/file.h"
-#include "export/report.h"
+#include "report/report.h"
 
 #include <fcntl.h>
 #include <stdio.h>

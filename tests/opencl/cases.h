@@ -2,7 +2,7 @@
 #ifndef TESTS_OPENCL_CASES_H
 #define TESTS_OPENCL_CASES_H
 
-#include "inject/opencl/api.h"
+#include "vendor/opencl_api.h"
 
 #include <stdio.h>
 #include <stdlib.h>

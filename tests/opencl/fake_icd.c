@@ -9,8 +9,8 @@
 //   FAKE_DEVICES     1 or 2
 #include "fake_icd.h"
 
-#include "inject/opencl/api.h"
 #include "spool/ticks.h"
+#include "vendor/opencl_api.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -2,7 +2,7 @@
 #ifndef TESTS_OPENCL_FAKE_ICD_H
 #define TESTS_OPENCL_FAKE_ICD_H
 
-#include "inject/opencl/api.h"
+#include "vendor/opencl_api.h"
 
 // clGetPlatformInfo gives a cl_long for each.
 enum {

@@ -4,7 +4,7 @@
 //   launch LOADER...       opens each in turn, launches a kernel through it without waiting, and closes it
 //   probe                  prints what its lookups find
 //   layer RECORDER         acts as an OpenCL 1.0 loader, and prints what the layer gives it
-#include "inject/opencl/api.h"
+#include "vendor/opencl_api.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

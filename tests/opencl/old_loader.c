@@ -1,7 +1,7 @@
 // A loader from before layers, for the one driver that OCL_ICD_VENDORS names, or PoCL.
 // With OLD_LOADER_FORWARDS_TO it passes each call to that other loader instead, as vendors' shims do.
 // Built with REJECTS_LAYERS, it opens the last layer as a later loader might, and wants more than that has.
-#include "inject/opencl/api.h"
+#include "vendor/opencl_api.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

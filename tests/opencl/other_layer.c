@@ -1,5 +1,5 @@
 // Another tool's layer, which prints a line for each launch and each question about platforms.
-#include "inject/opencl/api.h"
+#include "vendor/opencl_api.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
-// Compiles only if src/inject/rocm/abi.h agrees with AMD's headers. test_rocm_setup.py builds it from ROCM_PATH.
+// Compiles only if src/vendor/rocm_abi.h agrees with AMD's headers. test_rocm_setup.py builds it from ROCM_PATH.
 #ifdef HAVE_ROCM_HEADERS
 
-#include "inject/rocm/abi.h"
+#include "vendor/rocm_abi.h"
 
 #include <rocprofiler-sdk/registration.h>
 #include <rocprofiler-sdk/rocprofiler.h>

@@ -6,7 +6,7 @@
 #ifndef TESTS_ROCM_FAKE_H
 #define TESTS_ROCM_FAKE_H
 
-#include "inject/rocm/abi.h"
+#include "vendor/rocm_abi.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

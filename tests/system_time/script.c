@@ -11,8 +11,8 @@
 //   exec ...         runs the rest as a command
 #include "../opencl/fake_icd.h"
 #include "fake_driver.h"
-#include "inject/opencl/api.h"
 #include "spool/ticks.h"
+#include "vendor/opencl_api.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 // Exports that write a folder. Files and pipes are tested through the command.
-#include "export/destination.h"
+#include "base/destination.h"
 
 #include <fcntl.h>
 #include <setjmp.h>

@@ -7,9 +7,9 @@
 #include "analysis/start_up.h"
 #include "base/json_write.h"
 #include "export/lane_titles.h"
-#include "export/render.h"
-#include "export/report.h"
 #include "model/event_words.h"
+#include "report/render.h"
+#include "report/report.h"
 
 #include <inttypes.h>
 

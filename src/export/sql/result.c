@@ -1,8 +1,8 @@
 #include "export/sql/result.h"
 
 #include "base/file.h"
-#include "export/render.h"
 #include "model/strings.h"
+#include "report/render.h"
 #include "timeline/sorter.h"
 
 // A double holds every integer up to this.

@@ -2,7 +2,7 @@
 // the turn, scans the piece and marks it ready. The caller takes ready pieces in order, and works too while it waits.
 #include "import/chrome/pieces.h"
 
-#include "import/text.h"
+#include "base/text.h"
 
 #include <pthread.h>
 

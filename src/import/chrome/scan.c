@@ -1,7 +1,7 @@
 // Walks what lies around the events, and finds its feet again after damage.
 #include "import/chrome/scan.h"
 
-#include "import/text.h"
+#include "base/text.h"
 
 // A top-level value of no use is searched for the next key, rather than held, once it passes this size.
 #define USELESS_SIZE_MAX (256U << 10)

@@ -1,7 +1,7 @@
 // Reads one event. Most of a large trace's time is spent here, on events that the table does not want.
+#include "base/text.h"
 #include "import/chrome/scan.h"
 #include "import/decimal.h"
-#include "import/text.h"
 
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 // More whole microseconds than this could overflow.

@@ -1,5 +1,5 @@
 // What happened on the devices: kernels, copies, fills, whole graphs, waits between streams, and allocations.
-#include "import/copy_name.h"
+#include "dialect/copy_name.h"
 #include "import/nsys/nsys.h"
 #include "schema/block_placement.h"
 

@@ -1,6 +1,6 @@
 #include "import/rocprof/records.h"
 
-#include "import/copy_name.h"
+#include "dialect/copy_name.h"
 
 #define CATEGORY_SIZE_MAX 64
 

@@ -1,4 +1,5 @@
 #include "inject/common/loaded_objects.h"
+#include "base/array.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -7,10 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-struct listing {
-    struct loaded_object *objects;
-    size_t count;
-};
+typedef ARRAY(struct loaded_object) object_list;
 
 struct imports {
     const ElfW(Sym) * symbols;
@@ -43,25 +41,20 @@ uint64_t loaded_objects_generation(void)
 static int list_object(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
-    struct listing *listing = context;
-    struct loaded_object *objects = realloc(listing->objects, (listing->count + 1) * sizeof *objects);
-    if (!objects)
-        return 1;
-    listing->objects = objects;
-    objects[listing->count++] = (struct loaded_object){.path = strdup(info->dlpi_name ? info->dlpi_name : ""),
+    object_list *listing = context;
+    return !array_push(listing, (struct loaded_object){.path = strdup(info->dlpi_name ? info->dlpi_name : ""),
                                                        .base = info->dlpi_addr,
                                                        .segments = info->dlpi_phdr,
-                                                       .segment_count = info->dlpi_phnum};
-    return 0;
+                                                       .segment_count = info->dlpi_phnum});
 }
 
 void loaded_objects_visit(bool (*visit)(const struct loaded_object *object, void *context), void *context)
 {
-    struct listing listing = {0};
+    object_list listing = {0};
     dl_iterate_phdr(list_object, &listing);
     bool wanted = true;
     for (size_t i = 0; i < listing.count; i++) {
-        struct loaded_object *object = &listing.objects[i];
+        struct loaded_object *object = &listing.items[i];
         // This waits for a thread that is still relocating the object.
         if (wanted && object->path)
             object->handle = dlopen(*object->path ? object->path : NULL, RTLD_LAZY | RTLD_NOLOAD);
@@ -72,7 +65,7 @@ void loaded_objects_visit(bool (*visit)(const struct loaded_object *object, void
             dlclose(object->handle);
         free(object->path);
     }
-    free(listing.objects);
+    array_free(&listing);
 }
 
 static const ElfW(Phdr) * segment_at(const struct loaded_object *object, ElfW(Word) type, uintptr_t address)

@@ -8,13 +8,13 @@
 #include "inject/cuda/functions.h"
 #include "inject/cuda/graphs.h"
 #include "inject/cuda/kinds.h"
-#include "inject/cuda/locate.h"
 #include "inject/cuda/parameters.h"
 #include "inject/cuda/pausing.h"
 #include "inject/cuda/polls.h"
 #include "inject/cuda/session.h"
 #include "inject/cuda/stream_waits.h"
 #include "inject/cuda/tracks.h"
+#include "vendor/cupti_search.h"
 
 // CUDA 13.0 has 807 driver functions.
 #define FUNCTIONS_MAX 2048

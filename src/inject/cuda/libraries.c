@@ -1,7 +1,7 @@
 #include "inject/cuda/libraries.h"
 
 #include "inject/cuda/clients.h"
-#include "inject/cuda/locate.h"
+#include "vendor/cupti_search.h"
 
 #include <dlfcn.h>
 #include <stdarg.h>

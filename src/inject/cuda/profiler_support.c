@@ -1,8 +1,8 @@
 #include "inject/cuda/profiler_support.h"
 
 #include "inject/cuda/libraries.h"
-#include "inject/cuda/locate.h"
-#include "inject/cuda/profiler_abi.h"
+#include "vendor/cupti_profiler_abi.h"
+#include "vendor/cupti_search.h"
 
 #include <dlfcn.h>
 

@@ -1,8 +1,8 @@
 #include "inject/cuda/range_profiler.h"
 
-#include "inject/cuda/locate.h"
-#include "inject/cuda/profiler_abi.h"
 #include "inject/cuda/profiler_support.h"
+#include "vendor/cupti_profiler_abi.h"
+#include "vendor/cupti_search.h"
 
 #include <dlfcn.h>
 #include <math.h>

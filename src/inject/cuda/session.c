@@ -11,9 +11,9 @@
 #include "inject/cuda/counters.h"
 #include "inject/cuda/graphs.h"
 #include "inject/cuda/kinds.h"
-#include "inject/cuda/locate.h"
 #include "inject/cuda/pausing.h"
 #include "inject/cuda/polls.h"
+#include "vendor/cupti_search.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -228,7 +228,7 @@ static void warn_of_version(void)
 
 static void start(void)
 {
-    atomic_store(&recorder_control->cuda_driver_seen, 1);
+    atomic_store(&recorder_control->vendor_seen[VENDOR_CUDA], 1);
     recorder_covers(API_CUDA);
     if (start_other_tool() || comes_second())
         return;

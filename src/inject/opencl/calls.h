@@ -4,7 +4,7 @@
 
 #include "inject/common/keep_errno.h"
 #include "inject/core/recorder.h"
-#include "inject/opencl/api.h"
+#include "vendor/opencl_api.h"
 
 typedef void(CL_CALLBACK *program_callback)(cl_program, void *);
 

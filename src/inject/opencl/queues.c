@@ -1,6 +1,6 @@
 #include "inject/opencl/queues.h"
 
-#include "inject/common/list.h"
+#include "base/array.h"
 #include "inject/opencl/extensions.h"
 #include "inject/opencl/state.h"
 
@@ -46,7 +46,7 @@ struct first_stream {
     bool has_queue;
 };
 
-static LIST(struct first_stream) first_streams;
+static ARRAY(struct first_stream) first_streams;
 
 // With the lock held.
 static struct first_stream *first_stream_of(uint32_t device)
@@ -71,7 +71,7 @@ static uint32_t stream_on(uint32_t device, bool for_queue)
     track = recorder_stream(device, ++last_number, NULL);
     state_lock();
     if (!first_stream_of(device))
-        (void)list_push(&first_streams, ((struct first_stream){device, track, for_queue}));
+        (void)array_push(&first_streams, ((struct first_stream){device, track, for_queue}));
     state_unlock();
     return track;
 }

@@ -7,7 +7,7 @@
 #include "inject/common/keep_errno.h"
 #include "inject/preload/lookup.h"
 #include "spool/control.h"
-#include "spool/rocm_choice.h"
+#include "vendor/rocm_choice.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -8,8 +8,8 @@
 #include "inject/counters/collection.h"
 #include "inject/rocm/agents.h"
 #include "inject/rocm/id_map.h"
-#include "inject/rocm/power_level.h"
 #include "inject/rocm/records.h"
+#include "vendor/rocm_power_level.h"
 
 #include <math.h>
 #include <pthread.h>

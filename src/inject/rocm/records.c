@@ -1,6 +1,6 @@
 #include "inject/rocm/records.h"
 
-#include "import/copy_name.h"
+#include "dialect/copy_name.h"
 #include "inject/core/event_record.h"
 #include "inject/rocm/agents.h"
 #include "inject/rocm/calls.h"

@@ -3,7 +3,7 @@
 #include "inject/common/loaded_objects.h"
 #include "inject/rocm/id_map.h"
 #include "inject/rocm/rest.h"
-#include "spool/rocm_choice.h"
+#include "vendor/rocm_choice.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
 #include "inject/rocm/sdk.h"
 
-#include "inject/rocm/entry.h"
+#include "vendor/rocm_choice.h"
 
 #include <dlfcn.h>
 #include <stdarg.h>

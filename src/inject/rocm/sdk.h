@@ -3,7 +3,7 @@
 #define INJECT_ROCM_SDK_H
 
 #include "inject/core/recorder.h"
-#include "inject/rocm/abi.h"
+#include "vendor/rocm_abi.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -172,7 +172,7 @@ ENTRY_POINT struct rocp_tool *gpuline_rocm_configure(uint32_t version, const voi
     static atomic_flag configured = ATOMIC_FLAG_INIT;
     if (!recorder_attach() || !(traces_devices() || recorder_traces("roctx")))
         return NULL;
-    atomic_store(&recorder_control->rocm_sdk_seen, 1);
+    atomic_store(&recorder_control->vendor_seen[VENDOR_ROCM], 1);
     recorder_covers(API_HIP);
     if (!atomic_flag_test_and_set(&configured))
         return rocm_sdk_bind(version, caller) ? &tool : NULL;

@@ -2,8 +2,8 @@
 #ifndef INJECT_VULKAN_DEVICE_H
 #define INJECT_VULKAN_DEVICE_H
 
+#include "base/array.h"
 #include "inject/common/handle_map.h"
-#include "inject/common/list.h"
 #include "inject/vulkan/chain.h"
 #include "inject/vulkan/clock.h"
 #include "inject/vulkan/untimed.h"
@@ -51,7 +51,7 @@ struct open_label {
     struct moment start;
     int64_t correlation; // VALUE_NULL until a submission has run inside it
 };
-typedef LIST(struct open_label) label_stack;
+typedef ARRAY(struct open_label) label_stack;
 
 // See watcher.h.
 struct watcher {
@@ -82,7 +82,7 @@ struct vulkan_queue {
     // Under the collector's lock.
     struct submission *oldest, *newest;
     label_stack queue_labels, command_labels;
-    LIST(uint64_t) pass_shaders;    // of the render pass that is being replayed
+    ARRAY(uint64_t) pass_shaders;   // of the render pass that is being replayed
     struct device_times last_times; // of the last batch that was recorded
     struct moment last_end;
     int64_t last_correlation;

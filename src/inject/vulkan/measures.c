@@ -32,7 +32,7 @@ static void open_query(struct commands *commands, enum query_kind kind, enum unm
     if (!vulkan_counters_want(device, kind))
         return;
     cause = cause ? cause : why_unmeasured(commands, kind);
-    if (!cause && !list_reserve(&commands->script->steps, 1))
+    if (!cause && !array_reserve(&commands->script->steps, commands->script->steps.count + 1))
         cause = UNMEASURED_NO_QUERY;
     struct query *query =
         cause ? NULL : vulkan_query_take(device, kind, (uint32_t)(commands->family - device->families), &cause);

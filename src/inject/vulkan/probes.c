@@ -122,9 +122,9 @@ static bool allocate_buffer(struct vulkan_queue *queue, struct batch_probe *prob
     const VkCommandBufferAllocateInfo info = {
         .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = queue->pool, .commandBufferCount = 1};
     VkCommandBuffer buffer;
-    return list_reserve(&probe->buffers, 1) &&
+    return array_reserve(&probe->buffers, probe->buffers.count + 1) &&
            !device->below->vkAllocateCommandBuffers(device->handle, &info, &buffer) &&
-           !device->adopt(device->handle, buffer) && list_push(&probe->buffers, buffer);
+           !device->adopt(device->handle, buffer) && array_push(&probe->buffers, buffer);
 }
 
 static VkCommandBuffer begin_buffer(struct vulkan_queue *queue, struct batch_probe *probe)
@@ -244,7 +244,7 @@ static bool take_blocks(struct vulkan_device *device, struct batch_probe *probe,
     }
     size_t slot_count = vulkan_probe_first_statistic(probe) + statistics_count * STATISTICS_SLOTS;
     while (!probe->blocks.count || probe->blocks.count * BLOCK_SLOTS < slot_count) {
-        struct block *block = list_reserve(&probe->blocks, 1) ? vulkan_block_take(device) : NULL;
+        struct block *block = array_reserve(&probe->blocks, probe->blocks.count + 1) ? vulkan_block_take(device) : NULL;
         if (!block)
             return false;
         probe->blocks.items[probe->blocks.count++] = block;

@@ -12,12 +12,12 @@
 
 struct batch_probe {
     struct batch_probe *next;
-    LIST(VkCommandBuffer) buffers;
+    ARRAY(VkCommandBuffer) buffers;
     size_t buffers_used;
     VkCommandBuffer last;
     // The results: the batch's start, every script's slots in order, the batch's end. Then the flag, and
     // the pipeline statistics.
-    LIST(struct block *) blocks;
+    ARRAY(struct block *) blocks;
     size_t result_count;
     VkFence fence;
     bool fenced;

@@ -193,7 +193,7 @@ static void add_draws(struct replay *replay, const struct step *step)
     if (!replay->pass)
         return;
     replay->draws += step->draws.count;
-    if (step->draws.shaders && !list_push(&replay->queue->pass_shaders, step->draws.shaders))
+    if (step->draws.shaders && !array_push(&replay->queue->pass_shaders, step->draws.shaders))
         recorder_count_lost(1);
 }
 
@@ -203,7 +203,7 @@ static void begin_label(label_stack *stack, struct open_label label)
         memmove(stack->items, stack->items + 1, --stack->count * sizeof label);
         recorder_count_lost(1);
     }
-    if (!list_push(stack, label))
+    if (!array_push(stack, label))
         recorder_count_lost(1);
 }
 

@@ -37,7 +37,7 @@ struct script *vulkan_script_renew(struct vulkan_device *device, struct script *
 
 void vulkan_script_add_step(struct script *script, const struct step *step)
 {
-    if (!list_push(&script->steps, *step)) {
+    if (!array_push(&script->steps, *step)) {
         recorder_count_lost(1);
     } else if (step->kind == STEP_QUERY) {
         step->query->references++;
@@ -48,7 +48,7 @@ void vulkan_script_add_step(struct script *script, const struct step *step)
 
 void vulkan_script_include(struct script *script, const struct script *secondary)
 {
-    bool has_room = list_reserve(&script->runs, secondary->runs.count);
+    bool has_room = array_reserve(&script->runs, script->runs.count + secondary->runs.count);
     for (size_t i = 0; i < secondary->steps.count; i++) {
         struct step step = secondary->steps.items[i];
         step.slot += script->slot_count;

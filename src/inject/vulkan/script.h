@@ -70,8 +70,8 @@ struct run {
 
 struct script {
     atomic_uint references;
-    LIST(struct step) steps;
-    LIST(struct run) runs;
+    ARRAY(struct step) steps;
+    ARRAY(struct run) runs;
     int32_t slot_count;
     uint32_t query_count, statistics_count; // for counters
     _Atomic uint64_t submit_count;

@@ -14,7 +14,7 @@ static bool open_run(struct commands *commands)
     bool has_room = now->block && now->block_used < BLOCK_SLOTS;
     if (has_room && script->runs.items[script->runs.count - 1].block == now->block)
         return true;
-    if (!list_reserve(&script->runs, 1))
+    if (!array_reserve(&script->runs, script->runs.count + 1))
         return false;
     if (has_room) {
         now->block->references++;
@@ -137,7 +137,7 @@ void vulkan_work_begin(struct commands *commands, struct step step)
     }
     if (step.event == EVENT_KERNEL)
         vulkan_measure_kernel(commands, &step);
-    if (!list_reserve(&script->steps, 1)) {
+    if (!array_reserve(&script->steps, script->steps.count + 1)) {
         recorder_count_lost(1);
         return;
     }

@@ -100,7 +100,7 @@ void compactor_write_totals(struct compactor *compactor, bool is_final)
     define_problem(out, PROBLEM_UNMATCHED_END, totals->overwrites ? 0 : (int64_t)totals->unmatched_ends, NULL);
     bool lost_any = atomic_load(&compactor->control->lost[LOSS_NO_SPACE]) != 0;
     // A CUDA back end that was reached and recorded no call has given the reason itself.
-    bool explained = (atomic_load(&compactor->control->cuda_driver_seen) && !totals->calls) ||
+    bool explained = (atomic_load(&compactor->control->vendor_seen[VENDOR_CUDA]) && !totals->calls) ||
                      compactor->has_named_missing || compactor->unread_spools;
     define_problem(out, PROBLEM_NO_GPU_WORK,
                    is_final && !totals->device_work && !lost_any && !explained && expects_work(compactor), "%s",

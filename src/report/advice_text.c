@@ -1,0 +1,84 @@
+#include "report/advice_text.h"
+
+#include "base/units.h"
+
+#define CAUSES_SHOWN 3
+#define CAUSE_SHARE_DIVISOR 50
+
+static void write_paragraph(struct output *output, const struct terminal *terminal, struct buffer *text, size_t indent)
+{
+    size_t column = 0;
+    terminal_wrap(output, terminal, buffer_bytes(text), indent, &column);
+    output_char(output, '\n');
+    text->size = 0;
+}
+
+static const char *verdict_of(const struct advice *advice)
+{
+    if (!advice->has_work)
+        return advice->may_lack_work ? "Nothing to advise on: no device work was timed."
+                                     : "Nothing to advise on: the trace has no device work.";
+    return advice->may_lack_work
+               ? "In what was recorded, no rule finds 1% of the device's time, or 100 µs, to win."
+               : "Nothing is worth fixing here: no rule finds 1% of the device's time, or 100 µs, to win.";
+}
+
+static void write_item(struct output *output, const struct terminal *terminal, const struct advice *advice,
+                       size_t index)
+{
+    const struct advice_item *item = &advice->items.items[index];
+    struct buffer text = {0};
+    if (advice_claims_time(item->kind))
+        buffer_printf(&text, "%zu. ", index + 1);
+    else
+        buffer_append_text(&text, "Note: ");
+    buffer_append(&text, item->message.data, item->message.size);
+    write_paragraph(output, terminal, &text, 3);
+    buffer_free(&text);
+}
+
+void advice_text_write(struct output *output, const struct terminal *terminal, const struct advice *advice,
+                       uint64_t limit)
+{
+    struct buffer text = {0};
+    size_t others = 0;
+    for (size_t i = 0; i < advice->items.count; i++)
+        if (advice->items.items[i].kind == ADVICE_CAVEAT)
+            write_item(output, terminal, advice, i);
+    if (!advice->items.count || !advice_claims_time(advice->items.items[0].kind)) {
+        buffer_append_text(&text, verdict_of(advice));
+        write_paragraph(output, terminal, &text, 0);
+    }
+    for (size_t i = 0; i < advice->items.count; i++)
+        if (advice->items.items[i].kind != ADVICE_CAVEAT && others++ < limit)
+            write_item(output, terminal, advice, i);
+    if (others > limit) {
+        buffer_printf(&text, "… %zu more, in --table advice", others - (size_t)limit);
+        write_paragraph(output, terminal, &text, 0);
+    }
+    buffer_free(&text);
+}
+
+void idle_text_append_causes(struct buffer *text, const struct device_idle *device)
+{
+    enum idle_cause order[CAUSE_COUNT];
+    size_t count = idle_causes_in_order(device, order);
+    for (size_t i = 0; i < count && i < CAUSES_SHOWN; i++)
+        if (device->total_ns[order[i]] >= device->total_ns[order[0]] / CAUSE_SHARE_DIVISOR)
+            buffer_printf(text, "%s %s %s", i ? "," : ":", cause_names[order[i]].words,
+                          units_duration(device->total_ns[order[i]]).text);
+}
+
+void idle_text_append_activity(struct buffer *text, const struct device_idle *device, struct span part, size_t width)
+{
+    static const char *const levels[] = {"·", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    int64_t cell_ns = activity_cell_ns(part);
+    for (size_t column = 0; column < width; column++) {
+        size_t from = column * ACTIVITY_CELLS / width, to = (column + 1) * ACTIVITY_CELLS / width;
+        double busy_ns = 0;
+        for (size_t cell = from; cell < to; cell++)
+            busy_ns += (double)device->busy_ns[cell];
+        size_t level = (size_t)(8 * busy_ns / ((double)cell_ns * (double)(to - from)) + 0.5);
+        buffer_append_text(text, levels[busy_ns > 0 && !level ? 1 : level]);
+    }
+}

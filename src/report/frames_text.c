@@ -1,0 +1,164 @@
+#include "report/frames_text.h"
+
+#include "base/units.h"
+#include "model/event_words.h"
+
+#include <inttypes.h>
+
+#define BAR_WIDTH 30
+#define FIGURE_WIDTH 8
+#define INDENT 4
+
+struct page {
+    struct output *output;
+    const struct terminal *terminal;
+    struct trace *trace;
+    const struct frame_times *times;
+    struct buffer text; // the line so far
+};
+
+static void end_line(struct page *page)
+{
+    size_t column = 0;
+    terminal_wrap(page->output, page->terminal, buffer_bytes(&page->text), INDENT, &column);
+    output_char(page->output, '\n');
+    page->text.size = 0;
+}
+
+static void append_duration(struct buffer *text, const char *sign, int64_t ns)
+{
+    struct figure figure = units_duration(ns);
+    int width = (int)(strlen(sign) + terminal_measure(bytes_of(figure.text)));
+    buffer_printf(text, "%*s%s%s", width < FIGURE_WIDTH ? FIGURE_WIDTH - width : 0, "", sign, figure.text);
+}
+
+void frames_text_append_times(struct buffer *text, const struct frame_times *times)
+{
+    const struct statistics *statistics = &times->statistics;
+    int64_t count = statistics->calls + times->left_out;
+    buffer_printf(text, "%" PRId64 " frame%s: median %s, p99 %s, worst %s", count, count == 1 ? "" : "s",
+                  units_duration(statistics->p50_ns).text, units_duration(statistics->p99_ns).text,
+                  units_duration(statistics->max_ns).text);
+}
+
+static void write_times(struct page *page)
+{
+    const struct frame_times *times = page->times;
+    buffer_append_text(&page->text, " ");
+    frames_text_append_times(&page->text, times);
+    if (times->statistics.total_ns && !times->several_processes) {
+        double rate = 1e9 * (double)times->statistics.calls / (double)times->statistics.total_ns;
+        buffer_printf(&page->text, rate < 100 ? "; %.3g a second" : "; %.0f a second", rate);
+    }
+    end_line(page);
+    if (!times->left_out)
+        return;
+    if (times->left_out == 1)
+        buffer_printf(&page->text, " Not in these figures: 1 frame of %s, which ends where recording does.",
+                      units_duration(times->longest_left_out_ns).text);
+    else
+        buffer_printf(&page->text,
+                      " Not in these figures: %" PRId64 " frames of up to %s, which end where recording does.",
+                      times->left_out, units_duration(times->longest_left_out_ns).text);
+    end_line(page);
+}
+
+static void write_histogram(struct page *page, const struct frame_outliers *outliers)
+{
+    int64_t most = 1;
+    for (size_t i = 0; i < outliers->bin_count; i++)
+        most = outliers->bins[i].count > most ? outliers->bins[i].count : most;
+    output_char(page->output, '\n');
+    for (size_t i = 0; i < outliers->bin_count; i++) {
+        const struct frame_bin *bin = &outliers->bins[i];
+        append_duration(&page->text, "", bin->from_ns);
+        buffer_append_text(&page->text, " to");
+        append_duration(&page->text, "", i + 1 < outliers->bin_count ? bin[1].from_ns : page->times->statistics.max_ns);
+        buffer_printf(&page->text, " %7" PRId64 "%s", bin->count, bin->count ? "  " : "");
+        int64_t cells = bin->count * BAR_WIDTH / most;
+        if (bin->count && !cells)
+            buffer_append_text(&page->text, "▏");
+        while (cells--)
+            buffer_append_text(&page->text, "█");
+        terminal_write(page->output, buffer_bytes(&page->text), page->terminal->width);
+        output_char(page->output, '\n');
+        page->text.size = 0;
+    }
+}
+
+static const char *noun_of(enum event_kind kind)
+{
+    return kind == EVENT_RENDER_PASS ? "pass" : kind_words[kind == EVENT_LEFT_OUT ? EVENT_KERNEL : kind].name;
+}
+
+static void write_difference(struct page *page, const struct frame_difference *difference)
+{
+    struct buffer brief = {0}, figures = {0};
+    struct bytes name = catalog_bytes(trace_catalog(page->trace), difference->name);
+    if (difference->kind == EVENT_KERNEL) {
+        name_simplify(name, (struct name_style){.template_depth = 1}, &brief);
+        name = buffer_bytes(&brief);
+    }
+    buffer_printf(&figures, ": %s", units_duration(difference->total_ns).text);
+    bool count_differs = __builtin_fabs((double)difference->count - difference->typical_count) >= 0.5;
+    if (difference->typical_count == 0)
+        buffer_append_text(&figures, ", usually absent");
+    else if (count_differs)
+        buffer_printf(&figures, " for %" PRId64 ", usually %s for %.*f", difference->count,
+                      units_duration(difference->typical_ns).text, difference->typical_count < 1,
+                      difference->typical_count);
+    else
+        buffer_printf(&figures, ", usually %s", units_duration(difference->typical_ns).text);
+
+    buffer_append_text(&page->text, "   ");
+    append_duration(&page->text, "+", difference->total_ns - difference->typical_ns);
+    buffer_printf(&page->text, "  %-6s ", noun_of(difference->kind));
+    size_t room = page->terminal->width, after = terminal_measure(buffer_bytes(&figures));
+    room -= terminal_write(page->output, buffer_bytes(&page->text), room);
+    room -= terminal_write(page->output, name, room > 2 * after ? room - after : room / 2);
+    terminal_write(page->output, buffer_bytes(&figures), room);
+    output_char(page->output, '\n');
+    page->text.size = 0;
+    buffer_free(&brief);
+    buffer_free(&figures);
+}
+
+static void write_slow_frame(struct page *page, const struct slow_frame *slow)
+{
+    const struct frame *frame = &slow->frame;
+    const struct process *process = &trace_catalog(page->trace)->processes.items[frame->process];
+    int64_t duration_ns = frame->end_ns - frame->start_ns;
+    buffer_printf(&page->text, " Frame %" PRId64, frame->index);
+    if (page->times->several_processes && process->rank != VALUE_NULL)
+        buffer_printf(&page->text, " of rank %" PRId64, process->rank);
+    else if (page->times->several_processes && process->pid != VALUE_NULL)
+        buffer_printf(&page->text, " of pid %" PRId64, process->pid);
+    buffer_printf(&page->text, ", at %s, took %s: %s over the median",
+                  units_time(frame->start_ns - trace_origin(page->trace)).text, units_duration(duration_ns).text,
+                  units_duration(duration_ns - page->times->statistics.p50_ns).text);
+    end_line(page);
+    for (size_t i = 0; i < slow->difference_count; i++)
+        write_difference(page, &slow->differences[i]);
+    if (!slow->difference_count) {
+        buffer_append_text(&page->text,
+                           "    No kernel, call or range stands out. Look in host code that has no range.");
+        end_line(page);
+    }
+}
+
+bool frames_text_write(struct output *output, const struct terminal *terminal, struct trace *trace)
+{
+    struct page page = {.output = output, .terminal = terminal, .trace = trace, .times = frame_times_of(trace)};
+    const struct frame_outliers *outliers = page.times ? frame_outliers_of(trace) : NULL;
+    if (!outliers)
+        return false;
+    write_times(&page);
+    if (outliers->bin_count > 1)
+        write_histogram(&page, outliers);
+    if (outliers->slow_count)
+        output_char(output, '\n');
+    for (size_t i = 0; i < outliers->slow_count; i++)
+        write_slow_frame(&page, &outliers->slow[i]);
+    buffer_free(&page.text);
+    return true;
+}

@@ -61,10 +61,12 @@ def speed_rows(folder: Path, gigabytes: float) -> Iterator[Row]:
 
     whole = min((run(GPULINE, "report", trace) for _ in range(REPEATS)), key=lambda each: each.wall_s)
     detail = f"{whole.wall_s:.2f} s"
-    yield Row(f"{label}, the default report", whole.wall_s / baseline_s, "x simdjson", at_most=4, detail=detail)
+    yield Row(f"{label}, the default report", whole.wall_s / baseline_s, "x simdjson", at_most=2.5, detail=detail)
     yield Row(f"{label}, its memory", whole.peak_mb, "MB", at_most=256)
-    conversion = run(GPULINE, "export", trace, "--force", "-o", converted)
-    yield Row(f"{label}, converting it", conversion.wall_s, "s", detail=f"{conversion.peak_mb:.0f} MB")
+    conversions = [run(GPULINE, "export", trace, "--force", "-o", converted) for _ in range(REPEATS)]
+    conversion = min(conversions, key=lambda each: each.wall_s)
+    detail = f"{conversion.wall_s:.2f} s, {conversion.peak_mb:.0f} MB"
+    yield Row(f"{label}, converting it", conversion.wall_s / baseline_s, "x simdjson", at_most=4, detail=detail)
     again = min((kernel_table(converted) for _ in range(REPEATS)), key=lambda each: each.wall_s)
     check(again, theirs[0].figures)
     detail = f"{again.wall_s:.3f} s"

@@ -1,13 +1,28 @@
-// The cost of a kernel launch, with its share of the waits: opencl_launches [COUNT [LAUNCHES_PER_WAIT [timed]]]
-// With "timed" it reads each kernel's times itself, which is the least that any profiler must ask of the driver.
+// The cost of a kernel launch, with its share of the waits: opencl_launches [COUNT [LAUNCHES_PER_WAIT
+// [timed|unpopped]]] With "timed" it reads each kernel's times itself, which is the least that any profiler must ask of
+// the driver. With "unpopped" it begins a range before each launch, and ends none.
 #include "opencl_setup.h"
 
+#include <gpuline/annotate.h>
+
 #include <stdbool.h>
+#include <string.h>
 
 static void launch(struct setup setup, long count, long per_wait)
 {
     const size_t items = 1;
     for (long i = 1; i <= count; i++) {
+        require(clEnqueueNDRangeKernel(setup.queue, setup.kernel, 1, NULL, &items, NULL, 0, NULL, NULL), "launching");
+        if (i % per_wait == 0 || i == count)
+            require(clFinish(setup.queue), "waiting");
+    }
+}
+
+static void launch_unpopped(struct setup setup, long count, long per_wait)
+{
+    const size_t items = 1;
+    for (long i = 1; i <= count; i++) {
+        GPULINE_RANGE_BEGIN("step");
         require(clEnqueueNDRangeKernel(setup.queue, setup.kernel, 1, NULL, &items, NULL, 0, NULL, NULL), "launching");
         if (i % per_wait == 0 || i == count)
             require(clFinish(setup.queue), "waiting");
@@ -41,11 +56,11 @@ int main(int count, char **words)
     long per_wait = count > 2 ? strtol(words[2], NULL, 10) : 100;
     if (launches < 1 || per_wait < 1)
         return 2;
-    bool is_timed = count > 3;
+    bool is_timed = count > 3 && strcmp(words[3], "timed") == 0;
     struct setup setup = set_up_with(is_timed ? CL_QUEUE_PROFILING_ENABLE : 0);
     launch(setup, 1, 1); // the driver compiles the kernel now
     uint64_t start = thread_cpu_ns();
-    (is_timed ? launch_timed : launch)(setup, launches, per_wait);
+    (is_timed ? launch_timed : count > 3 ? launch_unpopped : launch)(setup, launches, per_wait);
     printf("{\"operations\": %ld, \"ns\": %.1f}\n", launches, (double)(thread_cpu_ns() - start) / (double)launches);
     return 0;
 }

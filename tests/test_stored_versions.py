@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from harness import ROOT, calls, gpuline, problems, report
 
 TRACES = ROOT / "tests" / "traces"
@@ -12,9 +14,15 @@ def query(trace, sql):
     return json.loads(gpuline("query", trace, sql, "--format=json").stdout)["rows"]
 
 
-def test_version_1_as_record_wrote_it():
+def test_the_files_are_of_the_versions_that_their_names_say():
+    versions = {path.name: path.read_bytes()[8] for path in TRACES.glob("*.gpuline")}
+    assert versions == {f"v{n}-{how}.gpuline": n for n in (1, 2) for how in ("recorded", "killed", "converted")}
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_as_record_wrote_it(version):
     """examples/opencl_pipeline on PoCL: 40 pictures of 4 MiB, each through three kernels."""
-    result = report(TRACES / "v1-recorded.gpuline", "health", "kernels", "transfers", "markers", "launches")
+    result = report(TRACES / f"v{version}-recorded.gpuline", "health", "kernels", "transfers", "markers", "launches")
     assert result["health"] == {"complete": True, "lost_records": 0, "problems": []}
     assert calls(result["kernels"]) == {"blur": 40, "gradient": 40, "threshold": 40}
     assert [row["bytes"] for row in result["transfers"]] == [40 << 22] * 2
@@ -22,16 +30,18 @@ def test_version_1_as_record_wrote_it():
     assert all(row["call_start_ns"] - US <= row["queued_ns"] <= row["start_ns"] for row in result["launches"])
 
 
-def test_version_1_as_a_killed_recording_left_it():
+@pytest.mark.parametrize("version", [1, 2])
+def test_as_a_killed_recording_left_it(version):
     """`scenario kill-group 2000`: nearly all of it is still in the spool folder beside the trace."""
-    result = report(TRACES / "v1-killed.gpuline", "markers")
+    result = report(TRACES / f"v{version}-killed.gpuline", "markers")
     assert calls(result["markers"]) == {"work": 2000}
     assert problems(result) == {"recording_interrupted": 1, "unfinished_range": 1, "no_gpu_work": 1}
 
 
-def test_version_1_as_export_wrote_it():
+@pytest.mark.parametrize("version", [1, 2])
+def test_as_export_wrote_it(version):
     """Made with every kind of event, at known times."""
-    trace = TRACES / "v1-converted.gpuline"
+    trace = TRACES / f"v{version}-converted.gpuline"
     rows = query(
         trace, "select kind, count(*) n, min(start_ns) first, sum(duration_ns) total from events group by kind"
     )

@@ -98,10 +98,54 @@ static void merges_more_runs_than_it_can_hold_open(void **state)
     check(40000, 100, -1);
 }
 
+struct stairs {
+    struct sorter_feed feed;
+    int64_t step, steps, reach;
+    bool is_closed;
+};
+
+// Gives the numbers from 0, with each `reach` of them reversed.
+static enum step add_step(struct sorter_feed *feed, struct sorter *sorter, struct sort_key *floor)
+{
+    struct stairs *stairs = (struct stairs *)feed;
+    if (stairs->step == stairs->steps)
+        return STEP_END;
+    int64_t within = stairs->step % stairs->reach, first = stairs->step - within;
+    int64_t value = first + stairs->reach - 1 - within;
+    assert_true(sorter_add(sorter, (struct sort_key){0, value, 0}, &value, sizeof value));
+    *floor = (struct sort_key){0, first, 0};
+    stairs->step++;
+    return STEP_ITEM;
+}
+
+static void close_stairs(struct sorter_feed *feed)
+{
+    ((struct stairs *)feed)->is_closed = true;
+}
+
+// The longest reach does not fit in memory.
+static void sorts_a_feed(void **state)
+{
+    (void)state;
+    for (int64_t reach = 1; reach <= 1000000; reach *= 100) {
+        struct stairs stairs = {{add_step, close_stairs}, .steps = 1000000, .reach = reach};
+        struct sorter_reader *reader = sorter_read_feed(&stairs.feed);
+        struct sort_record record = {0};
+        for (int64_t value = 0; value < stairs.steps; value++) {
+            assert_int_equal(sorter_next(reader, &record), STEP_ITEM);
+            assert_int_equal(*(const int64_t *)record.payload, value);
+        }
+        assert_int_equal(sorter_next(reader, &record), STEP_END);
+        sorter_reader_close(reader);
+        assert_true(stairs.is_closed);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sorts_in_memory),
+        cmocka_unit_test(sorts_a_feed),
         cmocka_unit_test(sorts_through_a_file),
         cmocka_unit_test(merges_more_runs_than_it_can_hold_open),
     };

@@ -1,5 +1,6 @@
-// A plain run of records: names, then for each frame a pair of times for each kernel, for the frame, and for its total.
-#include "import/apex.h"
+// NVIDIA APEX's kernel-timing captures. Each is a plain run of records: names, then for each frame a pair of times for
+// each kernel, for the frame, and for its total.
+#include "import/importer.h"
 
 #include <inttypes.h>
 #include <stdio.h>

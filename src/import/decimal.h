@@ -15,7 +15,6 @@ enum decimal_fit {
 
 #define DECIMAL_NS_FROM_US 3
 #define DECIMAL_NS_FROM_MS 6
-#define DECIMAL_NS_FROM_S 9
 
 // `text` times ten to the power `shift`. Takes a sign, a point or a decimal comma, and an exponent.
 enum decimal_fit decimal_parse(struct bytes text, int shift, int64_t *value);

@@ -14,7 +14,6 @@ struct place {
 
 #define AT_BYTE(file, offset) ((struct place){(file), "byte", (offset)})
 #define AT_LINE(file, line) ((struct place){(file), "line", (line)})
-#define AT_ROW(file, row) ((struct place){(file), "row", (row)})
 
 struct fault_tally {
     enum problem_id fault;

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -58,8 +57,8 @@ struct input *import_file_input(struct import_file *file)
 
 static bool copy_content(struct input *input, int to)
 {
-    uint8_t *data = malloc(COPY_SIZE);
-    bool ok = data || fail_out_of_memory();
+    uint8_t *data = allocate(1, COPY_SIZE);
+    bool ok = data != NULL;
     for (size_t size = COPY_SIZE; ok && size == COPY_SIZE;)
         ok = input_read(input, data, &size) && (file_write(to, data, size) || file_fail_scratch());
     free(data);
@@ -77,17 +76,6 @@ int import_file_seekable(struct import_file *file)
         return file->fd;
     file->scratch_fd = file_open_scratch();
     return file->scratch_fd >= 0 && copy_content(input, file->scratch_fd) ? file->scratch_fd : -1;
-}
-
-const char *import_file_path(struct import_file *file)
-{
-    int fd = import_file_seekable(file);
-    if (fd < 0)
-        return NULL;
-    if (fd == file->fd && file->reopens)
-        return file->name;
-    snprintf(file->scratch_path, sizeof file->scratch_path, "/proc/self/fd/%d", fd);
-    return file->scratch_path;
 }
 
 void import_file_close(struct import_file *file)

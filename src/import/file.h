@@ -15,7 +15,6 @@ struct import_file {
     struct input *input;
     int fd, scratch_fd; // -1 where closed
     bool reopens;       // false for a pipe
-    char scratch_path[32];
 };
 
 // "-" is standard input. Opens nothing yet.
@@ -27,9 +26,6 @@ struct input *import_file_input(struct import_file *file);
 // A descriptor from which the content can be read at any offset. It stays the file's, and is a scratch copy for a pipe
 // or a compressed file. Nothing may have been read from the input, but for peeking. -1 on failure.
 int import_file_seekable(struct import_file *file);
-// As import_file_seekable(), for a library that wants a path. A scratch copy's is a link under /proc to a file that has
-// no name, which the library must open as it is.
-const char *import_file_path(struct import_file *file);
 // Frees its descriptors and buffers. A pipe cannot be read again afterwards.
 void import_file_close(struct import_file *file);
 

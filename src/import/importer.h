@@ -13,27 +13,27 @@ struct import_head {
 
 struct importer {
     const char *name;
-    const char *title; // for the list of what we read; NULL leaves it out
+    const char *title; // for the list of what we read
     bool (*recognises)(const struct import_head *head);
 
-    // A format that we know and cannot read has only this besides. It follows "FILE is ", and gives the remedy.
-    // "FILE" within it stands for the file's name.
+    // A format that we know and cannot read has only `recognises` and this. It follows "FILE is ", and gives the
+    // remedy. "FILE" within it stands for the file's name.
     const char *refusal;
 
     // Appends the part of `path` that names the run. Without this function it is the path less its extension. Where a
     // folder holds one run in several formats, only the first of them in the registry is read.
-    void (*name_run)(const char *path, const struct import_head *head, struct buffer *run);
+    void (*name_run)(const char *path, struct buffer *run);
     // Files whose runs have the same name come in one import, whether from a folder or from the command line.
     bool joins_files;
 
     // The reader's state, which starts zeroed. Imports run in parallel, so a reader keeps nothing static.
     size_t state_size;
-    // May be NULL. Like `step`, it fails by setting the error, which names the file, and that ends the command: keep it
+    // Like `step`, it fails by setting the error, which names the file, and that ends the command: keep it
     // for a file of which nothing can be read, and count all else with import_fault().
     bool (*open)(struct import *import, void *state);
     // Reads on, and gives some events to import_add(): few enough to hold in memory. STEP_END comes after the last.
     enum step (*step)(struct import *import, void *state);
-    // Also after a failed `open`. May be NULL.
+    // Also after a failed `open`.
     void (*close)(void *state);
 };
 

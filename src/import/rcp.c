@@ -1,8 +1,8 @@
-// Lines of #Key=Value, then a row for each dispatch with a column for each counter. Rows have no start time.
-#include "import/rcp.h"
-
+// The counter CSV of AMD's Radeon Compute Profiler: lines of #Key=Value, then a row for each dispatch with a column for
+// each counter. Rows have no start time.
 #include "import/csv_read.h"
 #include "import/decimal.h"
+#include "import/importer.h"
 
 #define AXES 3
 

@@ -93,59 +93,44 @@ static bool is_perfetto(const struct import_head *head)
     return is_binary;
 }
 
-const struct importer nsys_report_importer = {
-    .name = "nsys-rep",
-    .recognises = is_nsys_report,
-    .refusal = "an Nsight Systems report, whose format is not public. Run `nsys export --type sqlite FILE`, and "
-               "name the .sqlite file that it writes.",
+static const struct importer json_formats[] = {
+    {.recognises = is_rocprof_json,
+     .refusal = "rocprofv3's own JSON. Run rocprofv3 with `--output-format csv` or `--output-format rocpd`."},
+    {.recognises = is_execution_trace,
+     .refusal = "a PyTorch execution trace, which has no times. Name the file that export_chrome_trace() wrote."},
 };
 
-const struct importer zip_importer = {
-    .name = "zip",
-    .recognises = is_zip,
-    .refusal = "a zip archive. Unpack it with `unzip FILE`, and name the trace or the folder.",
+static const struct importer other_formats[] = {
+    {.recognises = is_nsys_report,
+     .refusal = "an Nsight Systems report, whose format is not public. Run `nsys export --type sqlite FILE`, and "
+                "name the .sqlite file that it writes."},
+    {.recognises = is_zip, .refusal = "a zip archive. Unpack it with `unzip FILE`, and name the trace or the folder."},
+    {.recognises = is_tar, .refusal = "a tar archive. Unpack it with `tar xf FILE`, and name the trace or the folder."},
+    {.recognises = is_other_compression,
+     .refusal = "compressed with xz, bzip2, lz4 or 7-Zip, or compressed twice. Unpack it, or pipe it in, as in "
+                "`xz -dc FILE | gpuline report -`."},
+    {.recognises = is_html,
+     .refusal = "an HTML page. Open it in a browser; if it was meant to be a trace, download the raw file."},
+    {.recognises = is_xplane, .refusal = "an XLA profile in protobuf. Name the .trace.json.gz file beside it."},
+    {.recognises = is_perfetto,
+     .refusal = "a Perfetto protobuf trace. Open it at ui.perfetto.dev, or convert it with "
+                "`traceconv json FILE trace.json`."},
 };
 
-const struct importer tar_importer = {
-    .name = "tar",
-    .recognises = is_tar,
-    .refusal = "a tar archive. Unpack it with `tar xf FILE`, and name the trace or the folder.",
-};
+static const struct importer *first_to_fit(const struct importer *formats, size_t count, const struct import_head *head)
+{
+    for (size_t i = 0; i < count; i++)
+        if (formats[i].recognises(head))
+            return &formats[i];
+    return NULL;
+}
 
-const struct importer other_compression_importer = {
-    .name = "compressed",
-    .recognises = is_other_compression,
-    .refusal = "compressed with xz, bzip2, lz4 or 7-Zip, or compressed twice. Unpack it, or pipe it in, as in "
-               "`xz -dc FILE | gpuline report -`.",
-};
+const struct importer *refused_json(const struct import_head *head)
+{
+    return first_to_fit(json_formats, COUNT_OF(json_formats), head);
+}
 
-const struct importer html_importer = {
-    .name = "html",
-    .recognises = is_html,
-    .refusal = "an HTML page. Open it in a browser; if it was meant to be a trace, download the raw file.",
-};
-
-const struct importer xplane_importer = {
-    .name = "xplane",
-    .recognises = is_xplane,
-    .refusal = "an XLA profile in protobuf. Name the .trace.json.gz file beside it.",
-};
-
-const struct importer rocprof_json_importer = {
-    .name = "rocprof-json",
-    .recognises = is_rocprof_json,
-    .refusal = "rocprofv3's own JSON. Run rocprofv3 with `--output-format csv` or `--output-format rocpd`.",
-};
-
-const struct importer execution_trace_importer = {
-    .name = "execution-trace",
-    .recognises = is_execution_trace,
-    .refusal = "a PyTorch execution trace, which has no times. Name the file that export_chrome_trace() wrote.",
-};
-
-const struct importer perfetto_importer = {
-    .name = "perfetto",
-    .recognises = is_perfetto,
-    .refusal = "a Perfetto protobuf trace. Open it at ui.perfetto.dev, or convert it with "
-               "`traceconv json FILE trace.json`.",
-};
+const struct importer *refused_other(const struct import_head *head)
+{
+    return first_to_fit(other_formats, COUNT_OF(other_formats), head);
+}

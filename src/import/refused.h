@@ -4,7 +4,9 @@
 
 #include "import/importer.h"
 
-extern const struct importer nsys_report_importer, zip_importer, tar_importer, other_compression_importer,
-    html_importer, xplane_importer, perfetto_importer, rocprof_json_importer, execution_trace_importer;
+// Each gives NULL if no format fits. The first must be asked before Chrome's reader, which would take these for its
+// own.
+const struct importer *refused_json(const struct import_head *head);
+const struct importer *refused_other(const struct import_head *head);
 
 #endif

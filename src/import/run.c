@@ -24,7 +24,7 @@ void import_finish_file(struct import_file *file, struct health *health)
 
 static void close_reader(struct run_source *source)
 {
-    if (source->state && source->run->importer->close)
+    if (source->state)
         source->run->importer->close(source->state);
     free(source->state);
     source->state = NULL;
@@ -154,9 +154,8 @@ struct source *import_run_open(struct import_run *run, struct catalog *catalog, 
         .start_ns = INT64_MAX,
         .end_ns = INT64_MIN,
     };
-    source->state = calloc(1, run->importer->state_size + 1);
-    if (source->state ? !run->importer->open || run->importer->open(&source->import, source->state)
-                      : fail_out_of_memory())
+    source->state = allocate(1, run->importer->state_size);
+    if (source->state && run->importer->open(&source->import, source->state))
         return &source->source;
     close_source(&source->source);
     return NULL;

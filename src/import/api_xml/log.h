@@ -3,7 +3,6 @@
 #ifndef IMPORT_API_XML_LOG_H
 #define IMPORT_API_XML_LOG_H
 
-#include "import/importer.h"
 #include "import/window.h"
 
 #include <expat.h>
@@ -25,8 +24,6 @@ struct api_log {
     struct buffer name; // the record's, if it is a call
     int depth;
 };
-
-extern const struct importer api_xml_importer;
 
 bool api_log_open(struct api_log *log, struct import *import, struct import_file *file);
 // Fills `log->record`. A log that is zeroed or closed has none.

@@ -3,6 +3,7 @@
 #include "dialect/calls.h"
 #include "import/api_xml/log.h"
 #include "import/decimal.h"
+#include "import/importer.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -47,10 +48,9 @@ static bool recognises(const struct import_head *head)
 }
 
 // The logs of a folder are one process. Other files pair up if their names differ only in the Sys.
-static void name_run(const char *path, const struct import_head *head, struct buffer *run)
+static void name_run(const char *path, struct buffer *run)
 {
     const char *name = base_name(path);
-    (void)head;
     buffer_append(run, path, (size_t)(name - path));
     name += strncmp(name, "Sys", strlen("Sys")) == 0 ? strlen("Sys") : 0;
     buffer_append_text(run, strncmp(name, FILE_STEM, strlen(FILE_STEM)) == 0 ? FILE_STEM : name);

@@ -1,6 +1,6 @@
-#include "import/chrome/chrome.h"
-
+// Chrome trace JSON, in the dialects that docs/import.md lists.
 #include "import/chrome/reader.h"
+#include "import/importer.h"
 
 #include <inttypes.h>
 

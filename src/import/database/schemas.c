@@ -57,9 +57,9 @@ static bool open_reader(struct import *import, void *state)
         reader->schema = schemas[i]->recognises(&reader->database) ? schemas[i] : NULL;
     if (!reader->schema)
         return explain(&reader->database);
-    reader->state = calloc(1, reader->schema->state_size);
+    reader->state = allocate(1, reader->schema->state_size);
     if (!reader->state)
-        return fail_out_of_memory();
+        return false;
     import->catalog->tool = catalog_intern(import->catalog, reader->schema->tool);
     reader->schema->open(&reader->database, reader->state);
     return true;
@@ -83,6 +83,7 @@ static void close_reader(void *state)
     database_close(&reader->database);
 }
 
+// Both read any of the schemas. The first lets rocprofv3's database take the place of its CSV files in a folder.
 const struct importer rocpd_importer = {
     .name = "rocpd",
     .title = "rocprofv3's database",

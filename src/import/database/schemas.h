@@ -17,7 +17,5 @@ struct database_schema {
 };
 
 extern const struct database_schema exported_schema, nsys_schema, rocpd_schema;
-// Both read any of the schemas. The first lets rocprofv3's database take the place of its CSV files in a folder.
-extern const struct importer rocpd_importer, database_importer;
 
 #endif

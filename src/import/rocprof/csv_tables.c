@@ -148,7 +148,7 @@ static size_t without_first_of(const char *path, size_t size, const char *const 
     return size;
 }
 
-void rocprof_name_run(const char *path, const struct import_head *head, struct buffer *run)
+void rocprof_name_run(const char *path, struct buffer *run)
 {
     static const char *const compressions[] = {".gz", ".zst", NULL}, *const extensions[] = {".csv", ".db", NULL};
     static const char *const forms[] = {"_trace", "_stats", ".stats", NULL};
@@ -172,7 +172,6 @@ void rocprof_name_run(const char *path, const struct import_head *head, struct b
                                          "roctx",
                                          "_results",
                                          NULL};
-    (void)head;
     size_t stem = without_first_of(path, without_first_of(path, strlen(path), compressions), extensions);
     size_t size = without_first_of(path, stem, forms);
     if (path[size] != '.' || size == stem)

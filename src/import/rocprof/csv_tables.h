@@ -40,12 +40,11 @@ enum rocprof_table {
 };
 
 extern const struct csv_format rocprof_csv_format;
-extern const struct importer rocprof_csv_importer;
 
 enum rocprof_table rocprof_table_of(uint64_t columns);
 // The heading of a column without which the table cannot be read, or NULL if it has them all.
 const char *rocprof_missing_column(uint64_t columns);
 // The path without its extensions and the table's name: what the files of one process share.
-void rocprof_name_run(const char *path, const struct import_head *head, struct buffer *run);
+void rocprof_name_run(const char *path, struct buffer *run);
 
 #endif

@@ -108,3 +108,9 @@ struct bytes text_trim(struct bytes text)
         text = (struct bytes){text.data + 1, text.size - 1};
     return text;
 }
+
+struct bytes text_after(struct bytes text, const char *mark)
+{
+    const uint8_t *found = text.size ? memmem(text.data, text.size, mark, strlen(mark)) : NULL;
+    return found ? text_from(text, found + strlen(mark)) : bytes_of("");
+}

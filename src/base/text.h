@@ -30,5 +30,13 @@ void text_close(struct text *text);
 struct bytes text_of_head(struct bytes head, struct buffer *room);
 // Without ASCII white space at either end.
 struct bytes text_trim(struct bytes text);
+// What follows the first `mark`; empty if there is none.
+struct bytes text_after(struct bytes text, const char *mark);
+
+// What is left from `at`, which points into the text or at its end.
+static inline struct bytes text_from(struct bytes text, const void *at)
+{
+    return (struct bytes){at, (size_t)(text.data + text.size - (const uint8_t *)at)};
+}
 
 #endif

@@ -4,42 +4,21 @@
 
 #define PLAIN_DIGITS_MAX 18
 #define NUMBER_SIZE_MAX 64
-#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 #define SPREADSHEET_LIMIT INT64_C(1000000000000000)
-
-static bool is_digit(uint8_t byte)
-{
-    return byte >= '0' && byte <= '9';
-}
-
-// Joins neighbouring digits, then pairs, then fours, all within one word.
-static inline bool parse_eight(const uint8_t *digits, int64_t *value)
-{
-    uint64_t word;
-    memcpy(&word, digits, sizeof word);
-    word ^= EACH_BYTE('0');
-    if ((word | (word + EACH_BYTE(0x7f - 9))) & EACH_BYTE(0x80))
-        return false;
-    word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
-    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
-    *value = (int64_t)((word * 10000 + (word >> 32)) & UINT32_MAX);
-    return true;
-}
 
 static inline bool parse_plain(struct bytes text, int64_t *value)
 {
     if (!text.size || text.size > PLAIN_DIGITS_MAX)
         return false;
-    int64_t sum = 0;
+    uint64_t sum = 0, strays = 0;
     size_t i = 0;
-    for (int64_t eight; i + 8 <= text.size && parse_eight(text.data + i, &eight); i += 8)
-        sum = sum * 100000000 + eight;
-    for (; i < text.size; i++) {
-        if (!is_digit(text.data[i]))
-            return false;
+    for (; i + 8 <= text.size; i += 8)
+        sum = sum * 100000000 + decimal_word(text.data + i, 8, &strays);
+    for (; i < text.size && is_digit(text.data[i]); i++)
         sum = sum * 10 + (text.data[i] - '0');
-    }
-    *value = sum;
+    if (strays || i < text.size)
+        return false;
+    *value = (int64_t)sum;
     return true;
 }
 
@@ -58,10 +37,8 @@ static char take_mark(struct bytes text, size_t *at)
 
 static size_t digits_at(struct bytes text, size_t at)
 {
-    size_t count = 0;
-    while (at + count < text.size && is_digit(text.data[at + count]))
-        count++;
-    return count;
+    text = text_from(text, text.data + at);
+    return decimal_take_digits(&text).size;
 }
 
 // 1.234 is a thousand only where it must be whole, or other numbers of the file have shown what the mark means.

@@ -29,11 +29,11 @@ static bool take_sign(struct bytes *rest)
     return negative;
 }
 
-static struct bytes take_digits(struct bytes *rest)
+struct bytes decimal_take_digits(struct bytes *rest)
 {
     struct bytes digits = {0};
     size_t count = 0;
-    while (count < rest->size && (unsigned)(rest->data[count] - '0') < 10)
+    while (count < rest->size && is_digit(rest->data[count]))
         count++;
     bytes_take(rest, count, &digits);
     return digits;
@@ -42,12 +42,12 @@ static struct bytes take_digits(struct bytes *rest)
 static bool split(struct bytes text, struct decimal *number)
 {
     *number = (struct decimal){.negative = take_sign(&text)};
-    number->whole = take_digits(&text);
+    number->whole = decimal_take_digits(&text);
     if (take_one_of(&text, '.', ','))
-        number->fraction = take_digits(&text);
+        number->fraction = decimal_take_digits(&text);
     if (take_one_of(&text, 'e', 'E')) {
         bool negative = take_sign(&text);
-        struct bytes digits = take_digits(&text);
+        struct bytes digits = decimal_take_digits(&text);
         if (!digits.size)
             return false;
         for (size_t i = 0; i < digits.size && number->exponent < EXPONENT_MAX; i++)
@@ -97,7 +97,13 @@ enum decimal_fit decimal_parse(struct bytes text, int shift, int64_t *value)
     return magnitude && number.exponent > (int64_t)number.fraction.size ? DECIMAL_COARSE : DECIMAL_EXACT;
 }
 
-static bool parse_hexadecimal(struct bytes digits, int64_t *bits)
+int64_t decimal_take_integer(struct bytes *rest)
+{
+    int64_t value;
+    return decimal_parse_integer(decimal_take_digits(rest), &value) ? value : VALUE_NULL;
+}
+
+bool decimal_parse_hexadecimal(struct bytes digits, int64_t *bits)
 {
     uint64_t sum = 0;
     for (size_t i = 0; i < digits.size; i++) {
@@ -113,7 +119,7 @@ static bool parse_hexadecimal(struct bytes digits, int64_t *bits)
 bool decimal_parse_id(struct bytes text, int64_t *bits)
 {
     if (text.size > 2 && text.data[0] == '0' && (text.data[1] | 0x20) == 'x')
-        return parse_hexadecimal((struct bytes){text.data + 2, text.size - 2}, bits);
+        return decimal_parse_hexadecimal((struct bytes){text.data + 2, text.size - 2}, bits);
     struct decimal number;
     uint64_t magnitude;
     if (!split(text, &number) || !leading_digits(&number, (int64_t)number.whole.size + number.exponent, &magnitude))

@@ -1,4 +1,4 @@
-// Numbers in text, read exactly and without the locale. Each function takes the whole of `text`, with no spaces.
+// Numbers in text, read exactly and without the locale. Each parser takes the whole of `text`, with no spaces.
 #ifndef IMPORT_DECIMAL_H
 #define IMPORT_DECIMAL_H
 
@@ -28,5 +28,29 @@ static inline bool decimal_parse_integer(struct bytes text, int64_t *value)
 bool decimal_parse_id(struct bytes text, int64_t *bits);
 // Takes inf and nan too.
 bool decimal_parse_real(struct bytes text, double *real);
+bool decimal_parse_hexadecimal(struct bytes digits, int64_t *bits);
+
+// Both take the digits at the front off `rest`. The second gives VALUE_NULL for none, or too many.
+struct bytes decimal_take_digits(struct bytes *rest);
+int64_t decimal_take_integer(struct bytes *rest);
+
+static inline bool is_digit(uint8_t byte)
+{
+    return byte >= '0' && byte <= '9';
+}
+
+// The value of up to eight digits, taken from one word, all of which must be readable. It joins neighbouring digits,
+// then pairs, then fours. Sets a bit in `*strays` if any is no digit.
+HOT uint64_t decimal_word(const uint8_t *digits, size_t count, uint64_t *strays)
+{
+    const uint64_t each_byte = UINT64_C(0x0101010101010101);
+    uint64_t word;
+    memcpy(&word, digits, sizeof word);
+    word = (word ^ each_byte * '0') << 4 * (8 - count) << 4 * (8 - count);
+    *strays |= (word | (word + each_byte * 6)) & each_byte * 0xf0;
+    word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
+    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
+    return (word * 10000 + (word >> 32)) & UINT32_MAX;
+}
 
 #endif

@@ -77,29 +77,23 @@ static bool open_reader(struct import *import, void *state)
     return true;
 }
 
-static bool is_digit(uint8_t byte)
-{
-    return byte >= '0' && byte <= '9';
-}
-
 // OpenCL's method is KERNEL__k3_DEVICE1, with serial numbers, and HSA's is KERNEL_AGENT. Gives the kernel's size.
 static size_t split_method(const struct reader *reader, struct bytes method, struct bytes *device)
 {
     const uint8_t *text = method.data;
     *device = bytes_of("");
     for (size_t at = method.size; at-- > 1;) {
-        size_t end = at + strlen("__k");
-        if (!bytes_start_with((struct bytes){text + at, method.size - at}, "__k"))
+        struct bytes rest = text_from(method, text + at);
+        if (!bytes_start_with(rest, "__k"))
             continue;
-        while (end < method.size && is_digit(text[end]))
-            end++;
-        if (end > at + strlen("__k") && end < method.size && text[end] == '_') {
-            *device = (struct bytes){text + end + 1, method.size - end - 1};
+        rest = text_after(rest, "__k");
+        if (decimal_take_digits(&rest).size && bytes_start_with(rest, "_")) {
+            *device = text_after(rest, "_");
             return at;
         }
     }
     const uint8_t *last = memrchr(text, '_', method.size);
-    struct bytes agent = {last ? last + 1 : text, last ? (size_t)(text + method.size - last - 1) : 0};
+    struct bytes agent = last ? text_from(method, last + 1) : bytes_of("");
     if (!last || last == text || !(reader->is_hsa || bytes_start_with(agent, "gfx")))
         return method.size;
     *device = agent;
@@ -122,15 +116,11 @@ static uint32_t stream_of(struct import *import, struct reader *reader, struct b
 // "{ 4096 1 1}", or NULL.
 static void set_sizes(struct event *event, enum column x, struct bytes text)
 {
-    size_t at = 0;
     for (int axis = 0; axis < AXES; axis++) {
-        while (at < text.size && !is_digit(text.data[at]))
-            at++;
-        struct bytes digits = {text.data + at, 0};
-        for (; at < text.size && is_digit(text.data[at]); at++)
-            digits.size++;
-        int64_t size;
-        if (decimal_parse_integer(digits, &size) && size > 0)
+        while (text.size && !is_digit(text.data[0]))
+            text = text_from(text, text.data + 1);
+        int64_t size = decimal_take_integer(&text);
+        if (size > 0)
             event_set(event, (enum column)(x + axis), size);
     }
 }

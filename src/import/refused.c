@@ -6,12 +6,6 @@
 #define TAR_MAGIC_OFFSET 257
 #define FIRST_FIELD_WITH_LENGTH 0x0a // in protobuf
 
-static bool has_at(struct bytes content, size_t offset, const char *magic)
-{
-    size_t size = strlen(magic);
-    return content.size >= offset + size && memcmp(content.data + offset, magic, size) == 0;
-}
-
 static bool is_named(const struct import_head *head, const char *pattern)
 {
     return fnmatch(pattern, head->name, FNM_EXTMATCH) == 0;
@@ -19,18 +13,20 @@ static bool is_named(const struct import_head *head, const char *pattern)
 
 static bool is_nsys_report(const struct import_head *head)
 {
-    return has_at(head->raw, 0, "NVIDIA Tegra Profiler Report") ||
-           (is_named(head, "*.@(nsys-rep|qdrep)") && !has_at(head->raw, 0, "SQLite"));
+    return bytes_start_with(head->raw, "NVIDIA Tegra Profiler Report") ||
+           (is_named(head, "*.@(nsys-rep|qdrep)") && !bytes_start_with(head->raw, "SQLite"));
 }
 
 static bool is_zip(const struct import_head *head)
 {
-    return has_at(head->raw, 0, "PK\3\4") || has_at(head->raw, 0, "PK\5\6");
+    return bytes_start_with(head->raw, "PK\3\4") || bytes_start_with(head->raw, "PK\5\6");
 }
 
 static bool is_tar(const struct import_head *head)
 {
-    return has_at(head->raw, TAR_MAGIC_OFFSET, "ustar") && memchr(head->raw.data, 0, TAR_MAGIC_OFFSET);
+    return head->raw.size > TAR_MAGIC_OFFSET &&
+           bytes_start_with(text_from(head->raw, head->raw.data + TAR_MAGIC_OFFSET), "ustar") &&
+           memchr(head->raw.data, 0, TAR_MAGIC_OFFSET);
 }
 
 // gzip and zstd show here when one lies within another.
@@ -38,7 +34,7 @@ static bool is_other_compression(const struct import_head *head)
 {
     static const char *const magics[] = {"\3757zXZ", "BZh", "7z\274\257", "\4\"M\30", "\37\213", "(\265/\375"};
     for (size_t i = 0; i < COUNT_OF(magics); i++)
-        if (has_at(head->raw, 0, magics[i]))
+        if (bytes_start_with(head->raw, magics[i]))
             return true;
     return false;
 }

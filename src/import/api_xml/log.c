@@ -57,17 +57,6 @@ static void restart(struct api_log *log)
     feed(log, bytes_of(ROOT));
 }
 
-static struct bytes from(struct bytes text, const void *at)
-{
-    return (struct bytes){at, (size_t)(text.data + text.size - (const uint8_t *)at)};
-}
-
-static struct bytes behind(struct bytes text, const char *part)
-{
-    const char *found = memmem(text.data, text.size, part, strlen(part));
-    return from(text, found ? found + strlen(part) : (const char *)text.data + text.size);
-}
-
 static bool opens_record(struct bytes text)
 {
     return text.size > strlen("<api") && (bytes_start_with(text, "<api") || bytes_start_with(text, "<sys")) &&
@@ -78,24 +67,24 @@ static bool opens_record(struct bytes text)
 static struct bytes find_record(struct bytes text)
 {
     for (const uint8_t *tag; (tag = memchr(text.data, '<', text.size));) {
-        text = from(text, tag);
+        text = text_from(text, tag);
         if (opens_record(text))
             return text;
-        text = bytes_start_with(text, "<!--") ? behind(text, "-->") : from(text, tag + 1);
+        text = bytes_start_with(text, "<!--") ? text_after(text, "-->") : text_from(text, tag + 1);
     }
-    return from(text, text.data + text.size);
+    return bytes_of("");
 }
 
 // A record runs to its end tag, or else to the next record.
 static struct bytes take_record(struct bytes *rest, bool *is_closed)
 {
     struct bytes record = *rest;
-    record.size -= find_record(from(record, record.data + 1)).size;
+    record.size -= find_record(text_from(record, record.data + 1)).size;
     const uint8_t *end = memmem(record.data, record.size, record.data[1] == 'a' ? "</api" : "</sys", strlen("</api"));
-    end = end ? memchr(end, '>', from(record, end).size) : NULL;
+    end = end ? memchr(end, '>', text_from(record, end).size) : NULL;
     *is_closed = end != NULL;
     record.size = end ? (size_t)(end + 1 - record.data) : record.size;
-    *rest = from(*rest, record.data + record.size);
+    *rest = text_from(*rest, record.data + record.size);
     return record;
 }
 
@@ -119,10 +108,10 @@ static bool parse_with_raw_name(struct api_log *log, struct bytes text)
 {
     if (!bytes_start_with(text, CALL_OPENING))
         return false;
-    struct bytes name = from(text, text.data + strlen(CALL_OPENING));
+    struct bytes name = text_from(text, text.data + strlen(CALL_OPENING));
     const uint8_t *data = memmem(name.data, name.size, "<data ", strlen("<data "));
     const uint8_t *quote = data ? memrchr(name.data, '"', (size_t)(data - name.data)) : NULL;
-    if (!quote || !parse(log, true, bytes_of("<api>"), from(text, data)))
+    if (!quote || !parse(log, true, bytes_of("<api>"), text_from(text, data)))
         return false;
     buffer_append(&log->name, name.data, (size_t)(quote - name.data));
     return true;
@@ -148,7 +137,7 @@ static void skip_gap(struct api_log *log, struct bytes gap, bool has_record)
     const uint8_t *tag = memrchr(gap.data, '<', gap.size);
     if (!has_record && !log->window.is_final)
         gap.size -= strlen("<api ");
-    else if (!has_record && tag && !memchr(tag, '>', from(gap, tag).size))
+    else if (!has_record && tag && !memchr(tag, '>', text_from(gap, tag).size))
         report(log, PROBLEM_CUT_SHORT, window_offset(&log->window) + (uint64_t)(tag - gap.data));
     // A record whose first line is damaged leaves its data behind.
     if (bytes_contain(gap, "<data ") && !bytes_contain(gap, "<!--"))

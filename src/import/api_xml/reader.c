@@ -28,29 +28,21 @@ struct reader {
     uint64_t sample_ns, sample_ticks;
 };
 
-static const char *base_name(const char *path)
-{
-    return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-}
-
 // A log may hold no record, and then has no other element either.
 static bool recognises(const struct import_head *head)
 {
-    struct bytes text = text_trim(head->text);
-    const uint8_t *root =
-        bytes_start_with(text, "<") ? memmem(text.data, text.size, "<report", strlen("<report")) : NULL;
-    const uint8_t *root_end = root ? memchr(root, '>', (size_t)(text.data + text.size - root)) : NULL;
-    if (!root_end)
+    struct bytes text = text_trim(head->text), root = text_after(text, "<report");
+    if (!bytes_start_with(text, "<") || !bytes_contain(root, ">"))
         return false;
-    struct bytes rest = text_trim((struct bytes){root_end + 1, (size_t)(text.data + text.size - root_end - 1)});
+    struct bytes rest = text_trim(text_after(root, ">"));
     return bytes_contain(rest, "<api ") || bytes_contain(rest, "<sys ") || bytes_start_with(rest, "</report") ||
-           !memchr(rest.data, '>', rest.size);
+           !bytes_contain(rest, ">");
 }
 
 // The logs of a folder are one process. Other files pair up if their names differ only in the Sys.
 static void name_run(const char *path, struct buffer *run)
 {
-    const char *name = base_name(path);
+    const char *name = basename(path);
     buffer_append(run, path, (size_t)(name - path));
     name += strncmp(name, "Sys", strlen("Sys")) == 0 ? strlen("Sys") : 0;
     buffer_append_text(run, strncmp(name, FILE_STEM, strlen(FILE_STEM)) == 0 ? FILE_STEM : name);
@@ -64,12 +56,10 @@ static bool identify(struct reader *reader, struct import_file *file)
         return false;
     struct buffer room = {0};
     head = text_of_head(head, &room);
-    const char *name = base_name(file->name), *stem = strstr(name, FILE_STEM);
-    const char *digits = stem ? stem + strlen(FILE_STEM) : "";
-    struct log_file log = {.is_system = !bytes_contain(head, "<api ") &&
-                                        (bytes_contain(head, "<sys ") || strncmp(name, "Sys", strlen("Sys")) == 0)};
-    if (!decimal_parse_integer((struct bytes){(const uint8_t *)digits, strspn(digits, "0123456789")}, &log.thread))
-        log.thread = VALUE_NULL;
+    struct bytes name = bytes_of(basename(file->name)), after_stem = text_after(name, FILE_STEM);
+    struct log_file log = {.thread = decimal_take_integer(&after_stem),
+                           .is_system = !bytes_contain(head, "<api ") &&
+                                        (bytes_contain(head, "<sys ") || bytes_start_with(name, "Sys"))};
     buffer_free(&room);
     if (file->reopens)
         import_file_close(file);
@@ -148,8 +138,7 @@ static bool next_interval(struct reader *reader)
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most)
 {
-    value = value < most ? value : most;
-    return value > least ? value : least;
+    return most_of(least, least_of(value, most));
 }
 
 // Uses up the call's intervals, and gives how much of their sum lies within others of them. Those that a nested call

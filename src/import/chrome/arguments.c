@@ -48,16 +48,6 @@ static enum memory_kind memory_named(struct bytes text)
     return MEMORY_UNKNOWN;
 }
 
-// What follows the first `mark`; empty if there is none.
-static struct bytes after(struct bytes text, const char *mark)
-{
-    const uint8_t *found = text.size ? memmem(text.data, text.size, mark, strlen(mark)) : NULL;
-    if (!found)
-        return bytes_of("");
-    found += strlen(mark);
-    return (struct bytes){found, (size_t)(text.data + text.size - found)};
-}
-
 // "Memcpy HtoD (Pageable -> Device)", "MEMCPY_HtoD", "MemcpyH2D" or "CopyHostToDevice". CUDA's A is an array.
 int64_t arguments_copy_detail(struct bytes name)
 {
@@ -71,21 +61,18 @@ int64_t arguments_copy_detail(struct bytes name)
     for (size_t direction = 0; direction < COUNT_OF(spellings); direction++)
         for (size_t i = 0; i < COUNT_OF(spellings[0]) && spellings[direction][i]; i++)
             if (bytes_contain(name, spellings[direction][i]))
-                return copy_detail((enum copy_direction)direction, memory_named(after(name, "(")),
-                                   memory_named(after(name, "-> ")));
+                return copy_detail((enum copy_direction)direction, memory_named(text_after(name, "(")),
+                                   memory_named(text_after(name, "-> ")));
     return 0;
 }
 
 // Up to `count` numbers with commas between them.
 static void read_detail(struct bytes details, const char *mark, enum column first, unsigned count, struct event *event)
 {
-    struct bytes rest = after(details, mark), digits, comma;
+    struct bytes rest = text_after(details, mark), comma;
     for (unsigned i = 0; i < count; i++) {
-        size_t size = 0;
-        int64_t number;
-        while (size < rest.size && (unsigned)(rest.data[size] - '0') < 10)
-            size++;
-        if (!bytes_take(&rest, size, &digits) || !decimal_parse_integer(digits, &number))
+        int64_t number = decimal_take_integer(&rest);
+        if (number == VALUE_NULL)
             return;
         event_set(event, first + i, number);
         bytes_take(&rest, 1, &comma);
@@ -101,8 +88,8 @@ static void read_details(struct bytes details, struct event *event)
         if (event->kind == EVENT_COPY)
             event_set(event, COL_DETAIL,
                       copy_detail(copy_direction_of(event_get(event, COL_DETAIL)),
-                                  memory_named(after(details, "kind_src:")),
-                                  memory_named(after(details, "kind_dst:"))));
+                                  memory_named(text_after(details, "kind_src:")),
+                                  memory_named(text_after(details, "kind_dst:"))));
         return;
     }
     read_detail(details, "regs:", COL_REGISTERS, 1, event);

@@ -20,7 +20,7 @@ static bool has_title(struct bytes text)
     const uint8_t *end = memmem(text.data, text.size < TITLE_SIZE_MAX ? text.size : TITLE_SIZE_MAX, "\n{", 2);
     if (!end || text.data[0] == '<' || memchr(text.data, 0, (size_t)(end - text.data)))
         return false;
-    struct bytes inner = text_trim((struct bytes){end + 2, text.size - (size_t)(end + 2 - text.data)});
+    struct bytes inner = text_trim(text_from(text, end + 2));
     const uint8_t *quote = bytes_start_with(inner, "\"") ? memchr(inner.data + 1, '"', inner.size - 1) : NULL;
     return quote && root_key_of((struct bytes){inner.data + 1, (size_t)(quote - inner.data - 1)}) != ROOT_UNKNOWN &&
            bytes_contain(text, "\"traceEvents\"");

@@ -20,14 +20,8 @@ static int64_t number_of(int64_t key)
 // The digits right after the first `mark`, or VALUE_NULL.
 static int64_t number_after(struct bytes text, const char *mark)
 {
-    const uint8_t *found = text.size ? memmem(text.data, text.size, mark, strlen(mark)) : NULL;
-    if (!found)
-        return VALUE_NULL;
-    struct bytes digits = {found + strlen(mark), 0};
-    while (digits.data + digits.size < text.data + text.size && (unsigned)(digits.data[digits.size] - '0') < 10)
-        digits.size++;
-    int64_t number;
-    return decimal_parse_integer(digits, &number) ? number : VALUE_NULL;
+    struct bytes rest = text_after(text, mark);
+    return decimal_take_integer(&rest);
 }
 
 // Paddle shows each thread twice, as "7(C++)" and "7(Python)", and old PyTorch writes "stream 7".

@@ -3,7 +3,6 @@
 #include "import/chrome/scan.h"
 #include "import/decimal.h"
 
-#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 // More whole microseconds than this could overflow.
 #define QUICK_US_MAX (TIME_LIMIT / 1000 - 1)
 
@@ -25,30 +24,18 @@ bool scan_is_event_key(struct bytes key)
     return false;
 }
 
-// The value of up to eight digits, taken from one word. Sets a bit in `*strays` if any is no digit.
-JSON_INLINE uint64_t digits_value(const uint8_t *digits, size_t count, uint64_t *strays)
-{
-    uint64_t word;
-    memcpy(&word, digits, sizeof word);
-    word = (word ^ EACH_BYTE('0')) << 4 * (8 - count) << 4 * (8 - count);
-    *strays |= (word | (word + EACH_BYTE(6))) & EACH_BYTE(0xf0);
-    word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
-    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
-    return (word * 10000 + (word >> 32)) & UINT32_MAX;
-}
-
 // Up to 16 digits and three decimals, as nearly every writer prints microseconds.
 JSON_INLINE bool parse_usual_time(struct bytes text, int64_t *ns)
 {
     uint64_t strays = 0, fraction = 0;
     size_t whole = text.size;
     if (whole > 4 && text.data[whole - 4] == '.')
-        fraction = digits_value(text.data + (whole -= 4) + 1, 3, &strays);
+        fraction = decimal_word(text.data + (whole -= 4) + 1, 3, &strays);
     if (whole - 1 >= 16)
         return false;
-    uint64_t us = whole <= 8 ? digits_value(text.data, whole, &strays)
-                             : digits_value(text.data, whole - 8, &strays) * 100000000 +
-                                   digits_value(text.data + whole - 8, 8, &strays);
+    uint64_t us = whole <= 8 ? decimal_word(text.data, whole, &strays)
+                             : decimal_word(text.data, whole - 8, &strays) * 100000000 +
+                                   decimal_word(text.data + whole - 8, 8, &strays);
     *ns = (int64_t)(us * 1000 + fraction);
     return !strays && us <= QUICK_US_MAX;
 }

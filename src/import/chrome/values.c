@@ -77,7 +77,7 @@ bool value_sizes(struct reader *reader, struct json_value array, enum column fir
 static bool is_all_digits(struct bytes text)
 {
     size_t at = text.size && text.data[0] == '-';
-    while (at < text.size && (unsigned)(text.data[at] - '0') < 10)
+    while (at < text.size && is_digit(text.data[at]))
         at++;
     return at == text.size;
 }

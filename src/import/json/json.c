@@ -1,6 +1,7 @@
 #include "import/json/json.h"
 
 #include "base/utf8.h"
+#include "import/decimal.h"
 
 // A map's window may start at the end of the text, and a word may be loaded from the last byte.
 #define PADDING (3 * JSON_BLOCK)
@@ -42,11 +43,6 @@ static void note(struct json *json, enum json_repair repair, size_t at)
 static bool is_one_of(uint8_t byte, const char *set)
 {
     return byte && strchr(set, byte);
-}
-
-static bool is_digit(uint8_t byte)
-{
-    return byte >= '0' && byte <= '9';
 }
 
 // ---- Looking ahead, to tell the quote that ends a string from one within it. The text's end fits anything.
@@ -107,14 +103,8 @@ static bool may_follow_value(const struct json *json, size_t at, enum json_conte
 
 static int hex_value(const uint8_t *digits)
 {
-    int value = 0;
-    for (int i = 0; i < 4; i++) {
-        uint8_t letter = digits[i] | 0x20;
-        if (!is_digit(digits[i]) && (letter < 'a' || letter > 'f'))
-            return -1;
-        value = value * 16 + (is_digit(digits[i]) ? digits[i] - '0' : letter - 'a' + 10);
-    }
-    return value;
+    int64_t value;
+    return decimal_parse_hexadecimal((struct bytes){digits, 4}, &value) ? (int)value : -1;
 }
 
 static bool is_escape(const uint8_t *backslash)

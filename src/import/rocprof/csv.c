@@ -284,12 +284,10 @@ static bool read_row(struct reader *reader)
 // rocprofv3 names its files after the process, unless it is told otherwise.
 static void take_pid_from_name(struct import *import)
 {
-    const char *path = import->files[0].name, *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-    struct bytes digits = {(const uint8_t *)name, strspn(name, "0123456789")};
+    struct bytes name = bytes_of(basename(import->files[0].name));
+    int64_t pid = decimal_take_integer(&name);
     uint32_t process = import_main_process(import);
-    int64_t pid;
-    if (process && import->catalog->processes.items[process].pid == VALUE_NULL && name[digits.size] == '_' &&
-        decimal_parse_integer(digits, &pid))
+    if (process && import->catalog->processes.items[process].pid == VALUE_NULL && bytes_start_with(name, "_"))
         import->catalog->processes.items[process].pid = pid;
 }
 

@@ -106,7 +106,7 @@ static void add_kernel(struct reader *reader, const struct pair *pair)
     reader->short_count += pair->end - pair->begin < SHORTEST_KERNEL_NS;
     if (reader->span.begin == VALUE_NULL || pair->begin < reader->span.begin)
         reader->span.begin = pair->begin;
-    reader->span.end = pair->end > reader->span.end ? pair->end : reader->span.end;
+    reader->span.end = most_of(reader->span.end, pair->end);
 }
 
 static void add_frames(struct reader *reader, int64_t count, int64_t begin)
@@ -179,10 +179,9 @@ static enum step read_name(struct reader *reader)
     if (step != STEP_ITEM)
         return step;
     memcpy(&id, text + size, sizeof id);
-    int64_t *name = map_slot(&reader->names, id, 0);
-    if (name)
-        *name = import_string(reader->import, (struct bytes){text, strnlen((const char *)text, size)});
-    return name ? STEP_ITEM : STEP_FAILED;
+    struct bytes name = {text, strnlen((const char *)text, size)};
+    *import_slot(reader->import, &reader->names, id, 0) = import_string(reader->import, name);
+    return STEP_ITEM;
 }
 
 static void finish(struct reader *reader)

@@ -21,8 +21,8 @@ void import_cover(struct import *import, int64_t start_ns, int64_t end_ns)
 {
     if (!is_time(start_ns) || !is_time(end_ns) || end_ns < start_ns)
         return;
-    import->start_ns = start_ns < import->start_ns ? start_ns : import->start_ns;
-    import->end_ns = end_ns > import->end_ns ? end_ns : import->end_ns;
+    import->start_ns = least_of(import->start_ns, start_ns);
+    import->end_ns = most_of(import->end_ns, end_ns);
 }
 
 void import_set_times(struct event *event, int64_t start_ns, int64_t end_ns)
@@ -103,18 +103,27 @@ int64_t import_call_flags(struct import *import, uint32_t name)
     return *role & ~ROLE_KNOWN;
 }
 
-static uint32_t checked(struct import *import, const int64_t *id)
+int64_t *import_slot(struct import *import, struct map *map, int64_t first, int64_t second)
 {
-    import->failed |= !id || !*id;
-    return id ? (uint32_t)*id : 0;
+    int64_t *slot = map_slot(map, first, second);
+    if (slot)
+        return slot;
+    import->failed = true;
+    import->lost_slot = 0;
+    return &import->lost_slot;
+}
+
+static uint32_t checked(struct import *import, int64_t id)
+{
+    import->failed |= !id;
+    return (uint32_t)id;
 }
 
 uint32_t import_main_process(struct import *import)
 {
     if (!import->main_process)
         import->main_process = catalog_add_process(import->catalog, VALUE_NULL);
-    import->failed |= !import->main_process;
-    return import->main_process;
+    return checked(import, import->main_process);
 }
 
 uint32_t import_process(struct import *import, int64_t pid)
@@ -122,30 +131,30 @@ uint32_t import_process(struct import *import, int64_t pid)
     uint32_t main = import_main_process(import);
     if (!main || pid == VALUE_NULL)
         return main;
-    int64_t *id = map_slot(&import->ids, KEY_PROCESS, pid);
-    if (id && !*id && import->catalog->processes.items[main].pid == VALUE_NULL) {
+    int64_t *id = import_slot(import, &import->ids, KEY_PROCESS, pid);
+    if (!*id && import->catalog->processes.items[main].pid == VALUE_NULL) {
         import->catalog->processes.items[main].pid = pid;
         *id = main;
     }
-    if (id && !*id)
+    if (!*id)
         *id = catalog_add_process(import->catalog, pid);
-    return checked(import, id);
+    return checked(import, *id);
 }
 
 uint32_t import_device(struct import *import, int64_t number)
 {
-    int64_t *id = map_slot(&import->ids, KEY_DEVICE, number);
-    if (id && !*id)
+    int64_t *id = import_slot(import, &import->ids, KEY_DEVICE, number);
+    if (!*id)
         *id = catalog_add_device(import->catalog, number);
-    return checked(import, id);
+    return checked(import, *id);
 }
 
 uint32_t import_stream(struct import *import, uint32_t process, uint32_t device, int64_t number)
 {
-    int64_t *id = map_slot(&import->ids, (int64_t)(device & INT32_MAX) << 32 | process, number);
-    if (id && !*id)
+    int64_t *id = import_slot(import, &import->ids, (int64_t)(device & INT32_MAX) << 32 | process, number);
+    if (!*id)
         *id = catalog_add_track(import->catalog, process, device, number);
-    return checked(import, id);
+    return checked(import, *id);
 }
 
 uint32_t import_thread(struct import *import, uint32_t process, int64_t tid)
@@ -153,19 +162,8 @@ uint32_t import_thread(struct import *import, uint32_t process, int64_t tid)
     return import_stream(import, process, 0, tid);
 }
 
-static void add_property(struct import *import, uint32_t device, struct arg property)
+void import_property(struct import *import, uint32_t device, struct arg property)
 {
     if (property.type != ARG_INTEGER || property.number != VALUE_NULL)
         import->failed |= !catalog_add_property(import->catalog, device, property);
-}
-
-void import_device_property(struct import *import, uint32_t device, struct arg property)
-{
-    if (device)
-        add_property(import, device, property);
-}
-
-void import_run_property(struct import *import, struct arg property)
-{
-    add_property(import, 0, property);
 }

@@ -42,6 +42,7 @@ struct import {
     struct batch *filling[EVENT_KIND_COUNT];
     ARRAY(void *) full, spare; // batches
     bool failed;
+    int64_t lost_slot; // what import_slot() gives once memory has run out
 };
 
 // Whether anyone will look. A reader may skip the work for what is not wanted, but for import_cover().
@@ -78,6 +79,9 @@ uint32_t import_range_name(struct import *import, struct bytes text);
 // The FLAG_LAUNCHES, FLAG_WAITS, FLAG_COMPILES and FLAG_ALLOCATES of a call with this name, looked up once.
 int64_t import_call_flags(struct import *import, uint32_t name);
 
+// As map_slot(), but never NULL.
+int64_t *import_slot(struct import *import, struct map *map, int64_t first, int64_t second);
+
 // Each finds or adds its entry in the catalog. Any number may be VALUE_NULL.
 uint32_t import_process(struct import *import, int64_t pid);
 // The process of rows that name none: the first that import_process() is asked for, before or after this call.
@@ -87,9 +91,8 @@ uint32_t import_device(struct import *import, int64_t number);
 uint32_t import_thread(struct import *import, uint32_t process, int64_t tid);
 uint32_t import_stream(struct import *import, uint32_t process, uint32_t device, int64_t number);
 
-// Adds a property, unless the device has one of that key. docs/import.md lists the keys.
-void import_device_property(struct import *import, uint32_t device, struct arg property);
-// The same, for the whole run. Never pass on a key that you do not know.
-void import_run_property(struct import *import, struct arg property);
+// As catalog_add_property(), but leaves out an unknown number. docs/import.md lists the keys of a device. Never pass on
+// a key of the run that you do not know.
+void import_property(struct import *import, uint32_t device, struct arg property);
 
 #endif

@@ -102,15 +102,14 @@ static size_t split_method(const struct reader *reader, struct bytes method, str
 
 static uint32_t stream_of(struct import *import, struct reader *reader, struct bytes name, bool has_serial)
 {
-    int64_t *device = map_slot(&reader->devices, import_string(import, name), 0);
-    if (device && !*device) {
+    int64_t *device = import_slot(import, &reader->devices, import_string(import, name), 0);
+    if (!*device) {
         *device = import_device(import, (int64_t)reader->devices.count - 1);
         name.size -= has_serial && name.size && is_digit(name.data[name.size - 1]);
         if (*device)
             import->catalog->devices.items[*device].name = import_string(import, name);
     }
-    import->failed |= !device;
-    return import_stream(import, import_main_process(import), device ? (uint32_t)*device : 0, VALUE_NULL);
+    return import_stream(import, import_main_process(import), (uint32_t)*device, VALUE_NULL);
 }
 
 // "{ 4096 1 1}", or NULL.

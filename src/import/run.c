@@ -42,7 +42,7 @@ static bool finish(struct run_source *source)
     for (size_t i = 0; i < import->file_count; i++)
         import_finish_file(&import->files[i], &import->catalog->health);
     if (!import->is_own)
-        import_run_property(import, arg_text(PROPERTY_SOURCE_FORMAT, source->run->importer->name));
+        import_property(import, 0, arg_text(PROPERTY_SOURCE_FORMAT, source->run->importer->name));
     faults_report(&import->faults, &import->catalog->health);
     if (import->start_ns <= import->end_ns) {
         int64_t base_ns = import->time_base_ns;

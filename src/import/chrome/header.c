@@ -24,12 +24,12 @@ static void name_vendor(struct reader *reader, uint32_t device, struct bytes nam
 {
     bool is_amd = bytes_contain(name, "AMD") || bytes_contain(name, "Radeon") || bytes_contain(name, "Instinct");
     if (is_amd || warp_size == 64)
-        import_device_property(reader->import, device, arg_text("api", "hip"));
+        import_property(reader->import, device, arg_text("api", "hip"));
     if (is_amd) {
-        import_device_property(reader->import, device, arg_text("vendor", "AMD"));
+        import_property(reader->import, device, arg_text("vendor", "AMD"));
     } else if (bytes_contain(name, "NVIDIA") || bytes_contain(name, "Tesla") || bytes_contain(name, "GeForce")) {
-        import_device_property(reader->import, device, arg_text("api", "cuda"));
-        import_device_property(reader->import, device, arg_text("vendor", "NVIDIA"));
+        import_property(reader->import, device, arg_text("api", "cuda"));
+        import_property(reader->import, device, arg_text("vendor", "NVIDIA"));
     }
 }
 
@@ -45,7 +45,7 @@ static void read_device(struct reader *reader, struct json_value object, int64_t
                 value_integer(reader, value_member(reader, object, "warpSize")));
     for (size_t i = 0; i < COUNT_OF(device_keys); i++) {
         int64_t value = value_integer(reader, value_member(reader, object, device_keys[i].theirs));
-        import_device_property(reader->import, device, arg_integer(device_keys[i].ours, value));
+        import_property(reader->import, device, arg_integer(device_keys[i].ours, value));
     }
 }
 
@@ -57,7 +57,7 @@ static void read_distributed(struct reader *reader, struct json_value object)
     for (struct json_items items = value_items(reader, object); json_items_next(&items);)
         for (size_t i = 0; i < COUNT_OF(kept); i++)
             if (value_is(reader, items.key, kept[i]) && items.value.type < JSON_ARRAY)
-                import_run_property(reader->import, value_arg(reader, (struct member){items.key, items.value}));
+                import_property(reader->import, 0, value_arg(reader, (struct member){items.key, items.value}));
 }
 
 static void read_foreign(struct reader *reader, enum root_key key, const struct record *record)
@@ -74,7 +74,7 @@ static void read_foreign(struct reader *reader, enum root_key key, const struct 
     if (key == ROOT_HOST && record->id.type == JSON_STRING)
         reader->host = value_string(reader, record->id);
     if (key == ROOT_VERSION && record->id.type < JSON_ARRAY)
-        import_run_property(reader->import, value_arg(reader, (struct member){record->name, record->id}));
+        import_property(reader->import, 0, value_arg(reader, (struct member){record->name, record->id}));
 }
 
 void header_read(struct reader *reader, const struct record *record)

@@ -64,7 +64,7 @@ static bool read_device(struct reader *reader, struct json_value object)
     catalog->devices.items[id].name = string_at(reader, object, "name");
     for (struct json_items items = value_items(reader, value_member(reader, object, "properties"));
          json_items_next(&items);)
-        import_device_property(reader->import, id, value_arg(reader, (struct member){items.key, items.value}));
+        import_property(reader->import, id, value_arg(reader, (struct member){items.key, items.value}));
     return array_push(&reader->own_devices, id);
 }
 
@@ -119,7 +119,7 @@ void own_read_catalog(struct reader *reader, struct json_value catalog)
     import->catalog->tool = string_at(reader, catalog, "tool");
     for (struct json_items items = value_items(reader, value_member(reader, catalog, "properties"));
          json_items_next(&items);)
-        import_run_property(import, value_arg(reader, (struct member){items.key, items.value}));
+        import_property(import, 0, value_arg(reader, (struct member){items.key, items.value}));
     read_list(reader, value_member(reader, catalog, "health"), "problems", read_problem);
     read_list(reader, catalog, "processes", read_process);
     read_list(reader, catalog, "devices", read_device);

@@ -100,7 +100,8 @@ static void name_range(struct reader *reader, const struct record *record, struc
         decimal_parse_integer((struct bytes){name.data + plain_size + 1, name.size - plain_size - 1}, &step))
         event_set(event, COL_VALUE, step);
     event_set(event, COL_NAME, import_range_name(reader->import, name));
-    if (event->kind != EVENT_DEVICE_RANGE || !value_is(reader, record->cat, "gpu_user_annotation"))
+    if (event->kind != EVENT_DEVICE_RANGE ||
+        !value_is(reader, record->cat, chrome_category_of_kind(EVENT_DEVICE_RANGE)))
         event_set(event, COL_CATEGORY, value_string(reader, record->cat));
 }
 
@@ -122,7 +123,7 @@ static void name_event(struct reader *reader, const struct record *record, struc
 // PyTorch gives its overhead the pid -1, and the frames of a Python thread that it does not know the pid 0.
 static bool lacks_process(const struct reader *reader, const struct record *record, const struct row *row)
 {
-    return (row->pid < 0 && value_is(reader, record->cat, "overhead")) ||
+    return (row->pid < 0 && value_is(reader, record->cat, chrome_category_of_kind(EVENT_OVERHEAD))) ||
            (row->pid == 0 && row->tid == 0 && value_is(reader, record->cat, PYTHON_CATEGORY));
 }
 
@@ -192,8 +193,7 @@ bool slice_build(struct reader *reader, const struct record *record, struct row 
 {
     struct bytes name = value_name(reader, record->name);
     if (only_marks_span(reader, record, name)) {
-        import_cover(reader->import, record->ts_ns,
-                     record->ts_ns + (record->duration_ns > 0 ? record->duration_ns : 0));
+        import_cover(reader->import, record->ts_ns, record->ts_ns + most_of(record->duration_ns, 0));
         return false;
     }
     struct facts facts;

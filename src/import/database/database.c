@@ -47,20 +47,10 @@ static bool list_tables(struct database *database)
 {
     static const char *const columns[] = {"CASE WHEN type = 'table' AND sql LIKE 'CREATE TABLE%' THEN name END"};
     struct database_scan scan;
-    bool ok = true;
     database_scan_open(&scan, database, "sqlite_master", NULL, columns, COUNT_OF(columns));
-    while (ok && database_scan_next(&scan)) {
-        struct bytes name = database_text(&scan, 0);
-        if (!name.size)
-            continue;
-        ok = array_reserve(&database->tables, database->tables.count + 1);
-        char *copy = ok ? strndup((const char *)name.data, name.size) : NULL;
-        ok = copy || fail_out_of_memory();
-        if (ok)
-            database->tables.items[database->tables.count++] = copy;
-    }
-    database_scan_close(&scan);
-    return ok;
+    while (database_scan_next(&scan))
+        strings_intern(&database->tables, database_text(&scan, 0));
+    return !database->tables.failed;
 }
 
 bool database_open(struct database *database, struct import *import, struct import_file *file)
@@ -86,9 +76,7 @@ bool database_open(struct database *database, struct import *import, struct impo
 
 void database_close(struct database *database)
 {
-    for (size_t i = 0; i < database->tables.count; i++)
-        free(database->tables.items[i]);
-    free((void *)database->tables.items);
+    strings_free(&database->tables);
     sqlite3_close(database->handle);
     *database = (struct database){0};
 }
@@ -103,8 +91,8 @@ void database_measure_progress(struct database *database)
 
 bool database_has_table(const struct database *database, const char *name)
 {
-    for (size_t i = 0; i < database->tables.count; i++)
-        if (strcasecmp(database->tables.items[i], name) == 0)
+    for (size_t id = 1; id < strings_count(&database->tables); id++)
+        if (strcasecmp(strings_text(&database->tables, (int64_t)id), name) == 0)
             return true;
     return false;
 }
@@ -222,10 +210,15 @@ int64_t database_integer(const struct database_scan *scan, int column)
     return fits ? sqlite3_value_int64(value) : VALUE_NULL;
 }
 
+struct bytes database_column_text(sqlite3_stmt *statement, int column)
+{
+    const uint8_t *text = sqlite3_column_text(statement, column);
+    return text ? (struct bytes){text, (size_t)sqlite3_column_bytes(statement, column)} : bytes_of("");
+}
+
 struct bytes database_text(const struct database_scan *scan, int column)
 {
-    const uint8_t *text = sqlite3_column_text(scan->statement, column + 1);
-    return text ? (struct bytes){text, (size_t)sqlite3_column_bytes(scan->statement, column + 1)} : bytes_of("");
+    return database_column_text(scan->statement, column + 1);
 }
 
 bool database_real(const struct database_scan *scan, int column, double *real)

@@ -13,7 +13,7 @@ struct database {
     struct import *import;
     const char *file_name;
     sqlite3 *handle;
-    ARRAY(char *) tables;
+    struct strings tables;
     bool is_damaged;
 };
 
@@ -45,8 +45,9 @@ void database_scan_reject(struct database_scan *scan);
 
 // VALUE_NULL for what is no number.
 int64_t database_integer(const struct database_scan *scan, int column);
-// Valid until the next row.
+// Both are valid until the next row.
 struct bytes database_text(const struct database_scan *scan, int column);
+struct bytes database_column_text(sqlite3_stmt *statement, int column);
 bool database_real(const struct database_scan *scan, int column, double *real);
 
 // Opens the first `size` bytes behind a descriptor, which stays the caller's. Gives one of SQLite's result codes.

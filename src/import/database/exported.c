@@ -45,23 +45,15 @@ static uint32_t id_at(const struct reader *reader, enum list list, int column)
 // The row's own id is its first column.
 static bool define(struct reader *reader, enum list list, uint32_t id)
 {
-    int64_t *slot = map_slot(&reader->ids, list, number_at(reader, 0));
-    if (slot)
-        *slot = id;
-    reader->import->failed |= !slot || (!id && list != LIST_STRINGS);
+    *import_slot(reader->import, &reader->ids, list, number_at(reader, 0)) = id;
+    reader->import->failed |= !id && list != LIST_STRINGS;
     return !reader->import->failed;
-}
-
-static struct bytes column_bytes(sqlite3_stmt *statement, int column)
-{
-    const uint8_t *text = sqlite3_column_text(statement, column);
-    return (struct bytes){text, (size_t)sqlite3_column_bytes(statement, column)};
 }
 
 static struct arg member_of(sqlite3_stmt *members)
 {
-    struct bytes type = column_bytes(members, 1);
-    struct arg arg = {.key = column_bytes(members, 0), .type = ARG_JSON, .text = type};
+    struct bytes type = database_column_text(members, 1);
+    struct arg arg = {.key = database_column_text(members, 0), .type = ARG_JSON, .text = type};
     if (bytes_are(type, "integer")) {
         arg.type = ARG_INTEGER;
         arg.number = sqlite3_column_int64(members, 2);
@@ -70,7 +62,7 @@ static struct arg member_of(sqlite3_stmt *members)
         arg.number = value_from_real(sqlite3_column_double(members, 2));
     } else if (bytes_are(type, "text") || bytes_are(type, "array") || bytes_are(type, "object")) {
         arg.type = bytes_are(type, "text") ? ARG_TEXT : ARG_JSON;
-        arg.text = column_bytes(members, 2);
+        arg.text = database_column_text(members, 2);
     }
     return arg;
 }

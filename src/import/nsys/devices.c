@@ -64,9 +64,7 @@ static bool read_pairings(struct nsys *nsys, struct map *pairings)
             continue;
         agree &= pair(pairings, gpu, BY_GPU, cuda);
         agree &= pair(pairings, cuda, BY_CUDA_NUMBER, gpu);
-        int64_t *number = map_slot(&nsys->devices, nsys_integer(nsys, 2), cuda);
-        if (number)
-            *number = gpu;
+        *import_slot(nsys->import, &nsys->devices, nsys_integer(nsys, 2), cuda) = gpu;
     }
     if (agree)
         map_free(&nsys->devices);
@@ -80,16 +78,16 @@ static void describe(struct nsys *nsys, int64_t number)
     int64_t major = nsys_integer(nsys, GPU_MAJOR), minor = nsys_integer(nsys, GPU_MINOR);
     if (device && !import->catalog->devices.items[device].name)
         import->catalog->devices.items[device].name = import_string(import, database_text(&nsys->scan, GPU_NAME));
-    import_device_property(import, device, arg_text("api", "cuda"));
-    import_device_property(import, device, arg_text("vendor", "NVIDIA"));
+    import_property(import, device, arg_text("api", "cuda"));
+    import_property(import, device, arg_text("vendor", "NVIDIA"));
     if (major > 0 && minor >= 0) {
         char architecture[48];
         snprintf(architecture, sizeof architecture, "sm_%" PRId64 "%" PRId64, major, minor);
-        import_device_property(import, device, arg_text("architecture", architecture));
+        import_property(import, device, arg_text("architecture", architecture));
     }
     for (int i = GPU_MAJOR; i < (int)COUNT_OF(properties); i++)
         if (nsys_integer(nsys, i) > 0 || (i == GPU_MINOR && major > 0))
-            import_device_property(import, device, arg_integer(properties[i].key, nsys_integer(nsys, i)));
+            import_property(import, device, arg_integer(properties[i].key, nsys_integer(nsys, i)));
 }
 
 static void read_gpus(struct nsys *nsys, const char *table, const struct map *pairings, bool agree)

@@ -1,5 +1,6 @@
 // What the program's threads did: CUDA calls, NVTX, libraries' ranges, and the time that the profiler took.
 #include "dialect/calls.h"
+#include "dialect/names.h"
 #include "import/nsys/nsys.h"
 
 #include <inttypes.h>
@@ -36,10 +37,10 @@ enum {
 
 // ENUM_CUPTI_OVERHEAD_TYPE: those that the program would spend without a profiler too.
 enum {
-    OVERHEAD_COMPILER = 2,
-    OVERHEAD_MODULE_LOADING = 6,
-    OVERHEAD_FUNCTION_LOADING = 7,
-    OVERHEAD_FULL_QUEUE = 8,
+    CUPTI_COMPILER = 2,
+    CUPTI_MODULE_LOADING = 6,
+    CUPTI_FUNCTION_LOADING = 7,
+    CUPTI_FULL_QUEUE = 8,
 };
 
 #define NOT_READY 600 // what a query returns while the work still runs
@@ -73,11 +74,11 @@ static void read_overhead(struct nsys *nsys, struct event *event)
 {
     uint32_t name = nsys_string(nsys, NSYS_NAME);
     int64_t type = nsys_integer(nsys, OVERHEAD_TYPE);
-    if (type == OVERHEAD_COMPILER || type == OVERHEAD_MODULE_LOADING || type == OVERHEAD_FUNCTION_LOADING) {
+    if (type == CUPTI_COMPILER || type == CUPTI_MODULE_LOADING || type == CUPTI_FUNCTION_LOADING) {
         event->kind = EVENT_SYSTEM;
         event_add_flags(event, FLAG_COMPILES);
-    } else if (type == OVERHEAD_FULL_QUEUE ||
-               bytes_are(catalog_bytes(nsys->import->catalog, name), "Command Buffer Full")) {
+    } else if (type == CUPTI_FULL_QUEUE ||
+               overhead_cause_of(catalog_bytes(nsys->import->catalog, name)) == OVERHEAD_FULL_QUEUE) {
         event->kind = EVENT_SYSTEM;
         event_add_flags(event, FLAG_WAITS);
     }
@@ -98,38 +99,32 @@ static void read_library_range(struct nsys *nsys, struct event *event)
 static int64_t *category_slot(struct nsys *nsys, uint32_t process, int64_t category)
 {
     uint64_t domain = (uint32_t)nsys_integer(nsys, NVTX_DOMAIN);
-    int64_t *slot =
-        map_slot(&nsys->categories, (int64_t)((uint64_t)process << 32 | domain), category > 0 ? category : 0);
-    nsys->import->failed |= !slot;
-    return slot;
+    return import_slot(nsys->import, &nsys->categories, (int64_t)((uint64_t)process << 32 | domain),
+                       most_of(category, 0));
 }
 
 // As the recorder spells it: "domain/category".
 static void name_category(struct nsys *nsys, uint32_t process, struct bytes name)
 {
     int64_t category = nsys_integer(nsys, NVTX_CATEGORY);
-    const int64_t *domain = category_slot(nsys, process, 0);
+    int64_t domain = *category_slot(nsys, process, 0);
     nsys->room.size = 0;
-    if (domain && *domain)
-        buffer_printf(&nsys->room, "%s/", strings_text(&nsys->import->catalog->strings, *domain));
+    if (domain)
+        buffer_printf(&nsys->room, "%s/", strings_text(&nsys->import->catalog->strings, domain));
     if (name.size)
         buffer_append(&nsys->room, name.data, name.size);
     else
         buffer_printf(&nsys->room, "%" PRId64, category);
-    int64_t *slot = category > 0 ? category_slot(nsys, process, category) : NULL;
-    if (slot)
-        *slot = import_string(nsys->import, buffer_bytes(&nsys->room));
+    if (category > 0)
+        *category_slot(nsys, process, category) = import_string(nsys->import, buffer_bytes(&nsys->room));
 }
 
 static int64_t category_of(struct nsys *nsys, uint32_t process)
 {
     int64_t category = nsys_integer(nsys, NVTX_CATEGORY);
-    const int64_t *slot = category_slot(nsys, process, category);
-    if (slot && !*slot && category > 0) {
+    if (category > 0 && !*category_slot(nsys, process, category))
         name_category(nsys, process, bytes_of(""));
-        slot = category_slot(nsys, process, category);
-    }
-    return slot ? *slot : 0;
+    return *category_slot(nsys, process, category);
 }
 
 // A message is not interned whole, since frameworks make each one different.
@@ -165,9 +160,8 @@ static void read_definition(struct nsys *nsys, int64_t type)
 {
     uint32_t thread = nsys_thread(nsys, nsys_integer(nsys, NSYS_OWNER)), name = nsys_string(nsys, NSYS_NAME);
     struct track *track = &nsys->import->catalog->tracks.items[thread];
-    int64_t *domain = type == TYPE_DOMAIN ? category_slot(nsys, track->process, 0) : NULL;
-    if (domain)
-        *domain = name;
+    if (type == TYPE_DOMAIN)
+        *category_slot(nsys, track->process, 0) = name;
     else if (type == TYPE_CATEGORY)
         name_category(nsys, track->process, catalog_bytes(nsys->import->catalog, name));
     else if (type == TYPE_THREAD_NAME && thread)

@@ -10,21 +10,19 @@
 
 uint32_t nsys_process(struct nsys *nsys, int64_t global_id)
 {
-    int64_t *process = map_slot(&nsys->processes, nsys_pid(global_id), 0);
-    if (process && !*process)
+    int64_t *process = import_slot(nsys->import, &nsys->processes, nsys_pid(global_id), 0);
+    if (!*process)
         *process = import_process(nsys->import, nsys_pid(global_id));
-    nsys->import->failed |= !process;
-    return process ? (uint32_t)*process : 0;
+    return (uint32_t)*process;
 }
 
 uint32_t nsys_thread(struct nsys *nsys, int64_t global_id)
 {
-    int64_t *thread = map_slot(&nsys->threads, global_id, 0);
-    if (thread && !*thread)
+    int64_t *thread = import_slot(nsys->import, &nsys->threads, global_id, 0);
+    if (!*thread)
         *thread = import_thread(nsys->import, nsys_process(nsys, global_id),
                                 global_id == VALUE_NULL ? VALUE_NULL : global_id & THREAD_MASK);
-    nsys->import->failed |= !thread;
-    return thread ? (uint32_t)*thread : 0;
+    return (uint32_t)*thread;
 }
 
 static uint32_t look_up_string(struct nsys *nsys, int64_t id)
@@ -32,8 +30,7 @@ static uint32_t look_up_string(struct nsys *nsys, int64_t id)
     sqlite3_stmt *query = nsys->string_query;
     if (query && sqlite3_reset(query) >= 0 && sqlite3_bind_int64(query, 1, id) == SQLITE_OK &&
         sqlite3_step(query) == SQLITE_ROW && sqlite3_column_text(query, 0))
-        return import_string(nsys->import,
-                             (struct bytes){sqlite3_column_text(query, 0), (size_t)sqlite3_column_bytes(query, 0)});
+        return import_string(nsys->import, database_column_text(query, 0));
     char stand_in[48];
     snprintf(stand_in, sizeof stand_in, "(name %" PRId64 ")", id);
     health_add(&nsys->import->catalog->health, PROBLEM_MISSING_NAME, 1,
@@ -45,11 +42,10 @@ uint32_t nsys_string(struct nsys *nsys, int column)
 {
     if (sqlite3_column_type(nsys->scan.statement, column + 1) != SQLITE_INTEGER)
         return import_string(nsys->import, database_text(&nsys->scan, column));
-    int64_t id = nsys_integer(nsys, column), *string = map_slot(&nsys->strings, id, 0);
-    if (string && !*string)
+    int64_t id = nsys_integer(nsys, column), *string = import_slot(nsys->import, &nsys->strings, id, 0);
+    if (!*string)
         *string = look_up_string(nsys, id);
-    nsys->import->failed |= !string;
-    return string ? (uint32_t)*string : 0;
+    return (uint32_t)*string;
 }
 
 static bool scan(struct nsys *nsys, const char *table, const char *first, const char *second)
@@ -106,13 +102,6 @@ static void note_unread_work(struct nsys *nsys)
     }
 }
 
-static void finish(struct nsys *nsys)
-{
-    read_names(nsys);
-    read_warnings(nsys);
-    note_unread_work(nsys);
-}
-
 static const struct nsys_table *table_at(size_t index)
 {
     size_t device_count = 0;
@@ -145,7 +134,7 @@ static void read_row(struct nsys *nsys)
     struct event event;
     event_begin(&event, table->kind);
     if (end_ns == VALUE_NULL) {
-        end_ns = start_ns > nsys->latest_ns ? start_ns : nsys->latest_ns;
+        end_ns = most_of(start_ns, nsys->latest_ns);
         event_add_flags(&event, FLAG_UNFINISHED);
     }
     if (end_ns > nsys->latest_ns && end_ns <= TIME_LIMIT)
@@ -167,11 +156,14 @@ static bool step(void *state)
         return true;
     }
     const struct nsys_table *table = table_at(nsys->next_table++);
-    if (table->name)
+    if (table->name) {
         open_table(nsys, table);
-    else
-        finish(nsys);
-    return table->name != NULL;
+        return true;
+    }
+    read_names(nsys);
+    read_warnings(nsys);
+    note_unread_work(nsys);
+    return false;
 }
 
 static bool recognises(const struct database *database)

@@ -34,14 +34,7 @@ static void describe_gpu(struct import *import, uint32_t device, struct bytes co
     };
     for (size_t i = 0; i < COUNT_OF(properties); i++)
         if (properties[i].type != ARG_TEXT || properties[i].text.size)
-            import_device_property(import, device, properties[i]);
-}
-
-static void describe_cpu(struct import *import, uint32_t device, struct bytes columns)
-{
-    int64_t clock_khz = product(positive(columns, "max_engine_clk_ccompute"), 1000);
-    import_device_property(import, device, arg_integer("compute_units", positive(columns, "cu_count")));
-    import_device_property(import, device, arg_integer("clock_khz", clock_khz));
+            import_property(import, device, properties[i]);
 }
 
 void rocprof_describe_agent(struct import *import, int64_t agent, struct bytes columns)
@@ -52,15 +45,17 @@ void rocprof_describe_agent(struct import *import, int64_t agent, struct bytes c
     struct bytes type = args_text(columns, "agent_type"), name = args_text(columns, "product_name");
     import->catalog->devices.items[device].name = import_string(import, name.size ? name : args_text(columns, "name"));
     if (bytes_are(type, "GPU")) {
-        import_device_property(import, device, arg_text("type", "gpu"));
+        import_property(import, device, arg_text("type", "gpu"));
         describe_gpu(import, device, columns);
     } else if (bytes_are(type, "CPU")) {
-        import_device_property(import, device, arg_text("type", "cpu"));
-        describe_cpu(import, device, columns);
+        import_property(import, device, arg_text("type", "cpu"));
+        import_property(import, device, arg_integer("compute_units", positive(columns, "cu_count")));
+        import_property(import, device,
+                        arg_integer("clock_khz", product(positive(columns, "max_engine_clk_ccompute"), 1000)));
     }
     for (struct arg column; args_next(&columns, &column);)
         if (!bytes_are(column.key, "name"))
-            import_device_property(import, device, column);
+            import_property(import, device, column);
 }
 
 // The SDK before 1.3 gives half of a gfx950 kernel's registers, and a trace does not say which SDK made it. But the
@@ -70,7 +65,7 @@ void rocprof_judge_registers(struct import *import, int64_t agent, int64_t plain
     uint32_t device = plain % 8 == 4 && accumulating <= 0 ? import_device(import, agent) : 0;
     struct bytes properties = buffer_bytes(&import->catalog->devices.items[device].properties);
     if (device && args_integer(properties, "gfx_target_version", 0) == 90500)
-        import_device_property(import, device, arg_integer("vgpr_count_scale", 2));
+        import_property(import, device, arg_integer("vgpr_count_scale", 2));
 }
 
 enum memory_kind rocprof_agent_memory(struct import *import, int64_t agent)

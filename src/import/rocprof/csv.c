@@ -160,14 +160,15 @@ static uint32_t process_of(struct reader *reader, int64_t pid)
     struct import *import = reader->run.import;
     if (!csv_has(&reader->csv, ROCPROF_GUID))
         return import_process(import, pid);
-    int64_t *process = map_slot(&reader->processes, import_string(import, csv_text(&reader->csv, ROCPROF_GUID)), 0);
-    if (process && !*process)
+    int64_t *process =
+        import_slot(import, &reader->processes, import_string(import, csv_text(&reader->csv, ROCPROF_GUID)), 0);
+    if (!*process)
         *process =
             reader->processes.count == 1 ? import_process(import, pid) : catalog_add_process(import->catalog, pid);
-    import->failed |= !process || !*process;
+    import->failed |= !*process;
     if (!import->failed && pid != VALUE_NULL)
         import->catalog->processes.items[*process].pid = pid;
-    return process ? (uint32_t)*process : 0;
+    return (uint32_t)*process;
 }
 
 // Rows below the table, such as a sum, have no kind.
@@ -254,31 +255,25 @@ static void read_legacy(struct reader *reader, const struct rocprof_record *reco
 
 static bool read_row(struct reader *reader)
 {
+    static void (*const adders[])(struct rocprof_run *, const struct rocprof_record *) = {
+        [TABLE_CALLS] = rocprof_add_call,
+        [TABLE_HSA_CALLS] = rocprof_add_call,
+        [TABLE_KERNELS] = rocprof_add_kernel,
+        [TABLE_COPIES] = rocprof_add_copy,
+        [TABLE_ALLOCATIONS] = rocprof_add_allocation,
+    };
     struct rocprof_record record;
     if (reader->table == TABLE_AGENTS)
         return read_agent(reader);
     if (!read_record(reader, &record))
         return false;
-    switch (reader->table) {
-    case TABLE_CALLS:
-    case TABLE_HSA_CALLS:
-        rocprof_add_call(&reader->run, &record);
-        return true;
-    case TABLE_KERNELS:
-        rocprof_add_kernel(&reader->run, &record);
-        return true;
-    case TABLE_COPIES:
-        rocprof_add_copy(&reader->run, &record);
-        return true;
-    case TABLE_ALLOCATIONS:
-        rocprof_add_allocation(&reader->run, &record);
-        return true;
-    case TABLE_LEGACY:
-        read_legacy(reader, &record);
-        return true;
-    default:
+    if (reader->table == TABLE_COUNTERS)
         return read_counter(reader, &record);
-    }
+    if (reader->table == TABLE_LEGACY)
+        read_legacy(reader, &record);
+    else
+        adders[reader->table](&reader->run, &record);
+    return true;
 }
 
 // rocprofv3 names its files after the process, unless it is told otherwise.

@@ -101,8 +101,8 @@ void rocprof_add_counter(struct rocprof_run *run, const struct rocprof_record *r
 // HIP_RUNTIME_API and HIP_RUNTIME_API_EXT are both hip_runtime.
 static uint32_t category_of(struct rocprof_run *run, struct bytes domain)
 {
-    int64_t *known = map_slot(&run->categories, import_string(run->import, domain), 0);
-    if (known && !*known) {
+    int64_t *known = import_slot(run->import, &run->categories, import_string(run->import, domain), 0);
+    if (!*known) {
         char text[CATEGORY_SIZE_MAX + 1] = "";
         for (size_t i = 0; i < domain.size && i < CATEGORY_SIZE_MAX; i++)
             text[i] = (char)(domain.data[i] >= 'A' && domain.data[i] <= 'Z' ? domain.data[i] | 0x20 : domain.data[i]);
@@ -110,7 +110,7 @@ static uint32_t category_of(struct rocprof_run *run, struct bytes domain)
         text[suffix ? suffix - text : CATEGORY_SIZE_MAX] = 0;
         *known = catalog_intern(run->import->catalog, text);
     }
-    return known ? (uint32_t)*known : 0;
+    return (uint32_t)*known;
 }
 
 static bool is_marker(const struct rocprof_record *record)
@@ -192,10 +192,7 @@ static enum memory_kind memory_of(struct rocprof_run *run, const struct rocprof_
     int64_t address = record->number[ROCPROF_ADDRESS];
     if (bytes_contain(record->name, "SCRATCH"))
         return MEMORY_SCRATCH;
-    int64_t *known =
-        frees ? map_find(&run->memories, record->process, address) : map_slot(&run->memories, record->process, address);
-    if (!known)
-        return MEMORY_UNKNOWN;
+    int64_t *known = import_slot(run->import, &run->memories, record->process, address);
     if (!frees)
         *known = rocprof_agent_memory(run->import, record->number[ROCPROF_AGENT]);
     enum memory_kind memory = (enum memory_kind) * known;

@@ -197,8 +197,8 @@ static const char *ending_of(const char *table)
 static bool open_next_process(struct reader *reader)
 {
     reader->ending = NULL;
-    while (!reader->ending && reader->next_process < reader->database->tables.count)
-        reader->ending = ending_of(reader->database->tables.items[reader->next_process++]);
+    while (!reader->ending && reader->next_process < strings_count(&reader->database->tables))
+        reader->ending = ending_of(strings_text(&reader->database->tables, (int64_t)reader->next_process++));
     if (!reader->ending)
         return false;
     reader->next_table = 0;
@@ -260,8 +260,8 @@ static bool step(void *state)
 
 static bool recognises(const struct database *database)
 {
-    for (size_t i = 0; i < database->tables.count; i++)
-        if (ending_of(database->tables.items[i]))
+    for (size_t id = 1; id < strings_count(&database->tables); id++)
+        if (ending_of(strings_text(&database->tables, (int64_t)id)))
             return true;
     return false;
 }

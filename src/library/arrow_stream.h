@@ -6,19 +6,21 @@
 
 #include <gpuline/arrow.h>
 
-#include <pthread.h>
+struct gpuline_trace;
 
 struct row_source {
     const struct field *fields;
     size_t field_count; // at most 64 if `repeating` is used
     uint64_t repeating; // a bit for each text field whose few values are worth a dictionary
     // `row` is zeroed. Its text need last only until the next call.
-    enum step (*next)(struct row_source *source, struct cell *row);
-    void (*close)(struct row_source *source);
-    pthread_mutex_t *lock; // held while rows are read; may be NULL
+    enum step (*next)(void *cursor, struct cell *row);
+    void (*close)(void *cursor);
+    void *cursor;
+    struct gpuline_trace *handle; // locked around both, and kept for as long as the stream; may be NULL
 };
 
-// Takes over the source, also on failure. Call it without the lock.
-bool arrow_stream_open(struct row_source *source, struct ArrowArrayStream *stream);
+// Both take over what gives the rows, also on failure. Call them without the lock.
+bool arrow_stream_open(struct row_source source, struct ArrowArrayStream *stream);
+bool arrow_stream_of_table(struct table *table, struct gpuline_trace *handle, struct ArrowArrayStream *stream);
 
 #endif

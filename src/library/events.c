@@ -5,8 +5,7 @@
 #include "model/kernel_shape.h"
 
 struct event_rows {
-    struct row_source source;
-    struct gpuline_trace *handle;
+    struct trace *trace;
     struct source *scan;
     struct batch *batch;
     size_t row;
@@ -87,16 +86,13 @@ static void fill_own(struct trace *trace, const struct event *event, struct cell
 
 static bool fill(struct event_rows *rows, const struct event *event, struct cell *cell)
 {
-    locale_t previous = event->args.size ? library_enter() : (locale_t)0;
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         if (!rows->shared[i])
             continue;
-        struct arg value = event_field_value(rows->handle->trace, rows->shared[i], event, &rows->args);
+        struct arg value = event_field_value(rows->trace, rows->shared[i], event, &rows->args);
         cell[i] = value.type == ARG_TEXT ? cell_text(value.text) : cell_integer(value.number);
     }
-    if (event->args.size)
-        library_leave(previous);
-    fill_own(rows->handle->trace, event, cell);
+    fill_own(rows->trace, event, cell);
     return !rows->args.failed;
 }
 
@@ -108,9 +104,9 @@ static void share_fields(struct event_rows *rows)
                 rows->shared[own] = &rows->in_sql[i];
 }
 
-static enum step next_row(struct row_source *source, struct cell *row)
+static enum step next_row(void *cursor, struct cell *row)
 {
-    struct event_rows *rows = (struct event_rows *)source;
+    struct event_rows *rows = cursor;
     while (!rows->batch || rows->row == rows->batch->count) {
         enum step step = rows->scan->next(rows->scan, &rows->batch);
         if (step != STEP_ITEM)
@@ -122,13 +118,10 @@ static enum step next_row(struct row_source *source, struct cell *row)
     return fill(rows, &event, row) ? STEP_ITEM : STEP_FAILED;
 }
 
-static void close_rows(struct row_source *source)
+static void close_rows(void *cursor)
 {
-    struct event_rows *rows = (struct event_rows *)source;
-    locale_t previous = handle_lock(rows->handle);
+    struct event_rows *rows = cursor;
     rows->scan->close(rows->scan);
-    handle_unlock(rows->handle, previous);
-    gpuline_close(rows->handle);
     buffer_free(&rows->args);
     free(rows);
 }
@@ -153,9 +146,9 @@ int gpuline_events(struct gpuline_trace *trace, const char *kinds, struct ArrowA
     struct selection selection = {.columns = COLS_ALL, .spares_defaults = true};
     if (!read_kinds(kinds, &selection.kinds))
         return -1;
-    struct event_rows *rows = calloc(1, sizeof *rows);
+    struct event_rows *rows = allocate(1, sizeof *rows);
     if (!rows)
-        return (void)fail_out_of_memory(), -1;
+        return -1;
     locale_t previous = handle_lock(trace);
     rows->scan = trace_scan(trace->trace, &selection, FILTER_ALL);
     handle_unlock(trace, previous);
@@ -163,9 +156,8 @@ int gpuline_events(struct gpuline_trace *trace, const char *kinds, struct ArrowA
         free(rows);
         return -1;
     }
-    atomic_fetch_add(&trace->references, 1);
     share_fields(rows);
-    rows->handle = trace;
-    rows->source = (struct row_source){fields, COUNT_OF(fields), REPEATING_FIELDS, next_row, close_rows, &trace->lock};
-    return arrow_stream_open(&rows->source, stream) ? 0 : -1;
+    rows->trace = trace->trace;
+    struct row_source source = {fields, COUNT_OF(fields), REPEATING_FIELDS, next_row, close_rows, rows, trace};
+    return arrow_stream_open(source, stream) ? 0 : -1;
 }

@@ -17,11 +17,8 @@ struct gpuline_trace {
     ARRAY(char *) strings; // copies of the paths and options, which the trace points into
 };
 
-// The program's locale would change how numbers are read and written, and what patterns match.
-locale_t library_enter(void);
-void library_leave(locale_t previous);
-
-// These two include library_enter() and library_leave().
+// These also set the program's locale aside, which would change how numbers are read and written, and what patterns
+// match. With NULL they do only that.
 locale_t handle_lock(struct gpuline_trace *handle);
 void handle_unlock(struct gpuline_trace *handle, locale_t previous);
 

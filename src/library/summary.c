@@ -8,11 +8,6 @@ struct gpuline_summary {
     struct buffer saved;
 };
 
-struct copied_rows {
-    struct row_source source;
-    struct table *table;
-};
-
 struct gpuline_summary *gpuline_summary_new(void)
 {
     struct gpuline_summary *summary = allocate(1, sizeof *summary);
@@ -70,29 +65,10 @@ int gpuline_summary_save(struct gpuline_summary *summary, const void **data, siz
     return ok ? 0 : -1;
 }
 
-static enum step next_row(struct row_source *source, struct cell *row)
-{
-    return table_next(((struct copied_rows *)source)->table, row);
-}
-
-static void close_rows(struct row_source *source)
-{
-    table_close(((struct copied_rows *)source)->table);
-    free(source);
-}
-
 int gpuline_summary_table(struct gpuline_summary *summary, const char *name, struct ArrowArrayStream *stream)
 {
-    struct copied_rows *rows = malloc(sizeof *rows);
-    if (!rows)
-        return (void)fail_out_of_memory(), -1;
     pthread_mutex_lock(&summary->lock);
     struct table *table = merged_table_open(&summary->merged, name ? name : "");
     pthread_mutex_unlock(&summary->lock);
-    if (!table) {
-        free(rows);
-        return -1;
-    }
-    *rows = (struct copied_rows){{table->fields, table->field_count, 0, next_row, close_rows, NULL}, table};
-    return arrow_stream_open(&rows->source, stream) ? 0 : -1;
+    return table && arrow_stream_of_table(table, NULL, stream) ? 0 : -1;
 }

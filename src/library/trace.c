@@ -4,12 +4,6 @@
 #include "library/handle.h"
 #include "timeline/work/work.h"
 
-struct table_rows {
-    struct row_source source;
-    struct gpuline_trace *handle;
-    struct table *table;
-};
-
 static locale_t plain_locale;
 
 static void make_plain_locale(void)
@@ -17,28 +11,20 @@ static void make_plain_locale(void)
     plain_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
 }
 
-locale_t library_enter(void)
+locale_t handle_lock(struct gpuline_trace *handle)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, make_plain_locale);
+    if (handle)
+        pthread_mutex_lock(&handle->lock);
     return uselocale(plain_locale);
-}
-
-void library_leave(locale_t previous)
-{
-    uselocale(previous);
-}
-
-locale_t handle_lock(struct gpuline_trace *handle)
-{
-    pthread_mutex_lock(&handle->lock);
-    return library_enter();
 }
 
 void handle_unlock(struct gpuline_trace *handle, locale_t previous)
 {
-    library_leave(previous);
-    pthread_mutex_unlock(&handle->lock);
+    uselocale(previous);
+    if (handle)
+        pthread_mutex_unlock(&handle->lock);
 }
 
 const char *gpuline_version(void)
@@ -91,10 +77,10 @@ struct gpuline_trace *gpuline_open(const char *const *paths, size_t path_count, 
     bool ok = true;
     for (size_t i = 0; ok && i < path_count; i++)
         ok = (paths && paths[i]) ? keep_string(handle, paths[i], &(const char *){NULL}) : fail("a path is NULL");
-    locale_t previous = library_enter();
+    locale_t previous = handle_lock(handle);
     if (ok && read_options(handle, options, &own))
         handle->trace = trace_open((const char *const *)handle->strings.items, path_count, &own);
-    library_leave(previous);
+    handle_unlock(handle, previous);
     if (handle->trace)
         return handle;
     gpuline_close(handle);
@@ -118,40 +104,15 @@ const char *gpuline_table_name(size_t index)
     return index < table_count ? tables[index]->name : NULL;
 }
 
-static enum step next_row(struct row_source *source, struct cell *row)
-{
-    return table_next(((struct table_rows *)source)->table, row);
-}
-
-static void close_rows(struct row_source *source)
-{
-    struct table_rows *rows = (struct table_rows *)source;
-    locale_t previous = handle_lock(rows->handle);
-    table_close(rows->table);
-    handle_unlock(rows->handle, previous);
-    gpuline_close(rows->handle);
-    free(rows);
-}
-
 int gpuline_table(struct gpuline_trace *trace, const char *name, struct ArrowArrayStream *stream)
 {
     const struct table_spec *spec = table_find(name ? name : "");
     if (!spec)
         return -1;
-    struct table_rows *rows = malloc(sizeof *rows);
-    if (!rows)
-        return (void)fail_out_of_memory(), -1;
     locale_t previous = handle_lock(trace);
     struct table *table = spec->open(trace->trace);
     handle_unlock(trace, previous);
-    if (!table) {
-        free(rows);
-        return -1;
-    }
-    atomic_fetch_add(&trace->references, 1);
-    *rows =
-        (struct table_rows){{table->fields, table->field_count, 0, next_row, close_rows, &trace->lock}, trace, table};
-    return arrow_stream_open(&rows->source, stream) ? 0 : -1;
+    return table && arrow_stream_of_table(table, trace, stream) ? 0 : -1;
 }
 
 int gpuline_facts(struct gpuline_trace *trace, struct gpuline_facts *facts)

@@ -5,14 +5,6 @@
 #define CAUSES_SHOWN 3
 #define CAUSE_SHARE_DIVISOR 50
 
-static void write_paragraph(struct output *output, const struct terminal *terminal, struct buffer *text, size_t indent)
-{
-    size_t column = 0;
-    terminal_wrap(output, terminal, buffer_bytes(text), indent, &column);
-    output_char(output, '\n');
-    text->size = 0;
-}
-
 static const char *verdict_of(const struct advice *advice)
 {
     if (!advice->has_work)
@@ -27,36 +19,34 @@ static void write_item(struct output *output, const struct terminal *terminal, c
                        size_t index)
 {
     const struct advice_item *item = &advice->items.items[index];
-    struct buffer text = {0};
+    struct paragraph line = {.output = output, .terminal = terminal, .indent = 3};
     if (advice_claims_time(item->kind))
-        buffer_printf(&text, "%zu. ", index + 1);
+        buffer_printf(&line.text, "%zu. ", index + 1);
     else
-        buffer_append_text(&text, "Note: ");
-    buffer_append(&text, item->message.data, item->message.size);
-    write_paragraph(output, terminal, &text, 3);
-    buffer_free(&text);
+        buffer_append_text(&line.text, "Note: ");
+    buffer_append(&line.text, item->message.data, item->message.size);
+    paragraph_end(&line);
 }
 
 void advice_text_write(struct output *output, const struct terminal *terminal, const struct advice *advice,
                        uint64_t limit)
 {
-    struct buffer text = {0};
+    struct paragraph line = {.output = output, .terminal = terminal};
     size_t others = 0;
     for (size_t i = 0; i < advice->items.count; i++)
         if (advice->items.items[i].kind == ADVICE_CAVEAT)
             write_item(output, terminal, advice, i);
     if (!advice->items.count || !advice_claims_time(advice->items.items[0].kind)) {
-        buffer_append_text(&text, verdict_of(advice));
-        write_paragraph(output, terminal, &text, 0);
+        buffer_append_text(&line.text, verdict_of(advice));
+        paragraph_end(&line);
     }
     for (size_t i = 0; i < advice->items.count; i++)
         if (advice->items.items[i].kind != ADVICE_CAVEAT && others++ < limit)
             write_item(output, terminal, advice, i);
     if (others > limit) {
-        buffer_printf(&text, "… %zu more, in --table advice", others - (size_t)limit);
-        write_paragraph(output, terminal, &text, 0);
+        buffer_printf(&line.text, "… %zu more, in --table advice", others - (size_t)limit);
+        paragraph_end(&line);
     }
-    buffer_free(&text);
 }
 
 void idle_text_append_causes(struct buffer *text, const struct device_idle *device)

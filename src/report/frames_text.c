@@ -10,20 +10,10 @@
 #define INDENT 4
 
 struct page {
-    struct output *output;
-    const struct terminal *terminal;
+    struct paragraph line;
     struct trace *trace;
     const struct frame_times *times;
-    struct buffer text; // the line so far
 };
-
-static void end_line(struct page *page)
-{
-    size_t column = 0;
-    terminal_wrap(page->output, page->terminal, buffer_bytes(&page->text), INDENT, &column);
-    output_char(page->output, '\n');
-    page->text.size = 0;
-}
 
 static void append_duration(struct buffer *text, const char *sign, int64_t ns)
 {
@@ -44,45 +34,46 @@ void frames_text_append_times(struct buffer *text, const struct frame_times *tim
 static void write_times(struct page *page)
 {
     const struct frame_times *times = page->times;
-    buffer_append_text(&page->text, " ");
-    frames_text_append_times(&page->text, times);
+    buffer_append_text(&page->line.text, " ");
+    frames_text_append_times(&page->line.text, times);
     if (times->statistics.total_ns && !times->several_processes) {
         double rate = 1e9 * (double)times->statistics.calls / (double)times->statistics.total_ns;
-        buffer_printf(&page->text, rate < 100 ? "; %.3g a second" : "; %.0f a second", rate);
+        buffer_printf(&page->line.text, rate < 100 ? "; %.3g a second" : "; %.0f a second", rate);
     }
-    end_line(page);
+    paragraph_end(&page->line);
     if (!times->left_out)
         return;
     if (times->left_out == 1)
-        buffer_printf(&page->text, " Not in these figures: 1 frame of %s, which ends where recording does.",
+        buffer_printf(&page->line.text, " Not in these figures: 1 frame of %s, which ends where recording does.",
                       units_duration(times->longest_left_out_ns).text);
     else
-        buffer_printf(&page->text,
+        buffer_printf(&page->line.text,
                       " Not in these figures: %" PRId64 " frames of up to %s, which end where recording does.",
                       times->left_out, units_duration(times->longest_left_out_ns).text);
-    end_line(page);
+    paragraph_end(&page->line);
 }
 
 static void write_histogram(struct page *page, const struct frame_outliers *outliers)
 {
     int64_t most = 1;
     for (size_t i = 0; i < outliers->bin_count; i++)
-        most = outliers->bins[i].count > most ? outliers->bins[i].count : most;
-    output_char(page->output, '\n');
+        most = most_of(most, outliers->bins[i].count);
+    output_char(page->line.output, '\n');
     for (size_t i = 0; i < outliers->bin_count; i++) {
         const struct frame_bin *bin = &outliers->bins[i];
-        append_duration(&page->text, "", bin->from_ns);
-        buffer_append_text(&page->text, " to");
-        append_duration(&page->text, "", i + 1 < outliers->bin_count ? bin[1].from_ns : page->times->statistics.max_ns);
-        buffer_printf(&page->text, " %7" PRId64 "%s", bin->count, bin->count ? "  " : "");
+        append_duration(&page->line.text, "", bin->from_ns);
+        buffer_append_text(&page->line.text, " to");
+        append_duration(&page->line.text, "",
+                        i + 1 < outliers->bin_count ? bin[1].from_ns : page->times->statistics.max_ns);
+        buffer_printf(&page->line.text, " %7" PRId64 "%s", bin->count, bin->count ? "  " : "");
         int64_t cells = bin->count * BAR_WIDTH / most;
         if (bin->count && !cells)
-            buffer_append_text(&page->text, "▏");
+            buffer_append_text(&page->line.text, "▏");
         while (cells--)
-            buffer_append_text(&page->text, "█");
-        terminal_write(page->output, buffer_bytes(&page->text), page->terminal->width);
-        output_char(page->output, '\n');
-        page->text.size = 0;
+            buffer_append_text(&page->line.text, "█");
+        terminal_write(page->line.output, buffer_bytes(&page->line.text), page->line.terminal->width);
+        output_char(page->line.output, '\n');
+        page->line.text.size = 0;
     }
 }
 
@@ -110,15 +101,15 @@ static void write_difference(struct page *page, const struct frame_difference *d
     else
         buffer_printf(&figures, ", usually %s", units_duration(difference->typical_ns).text);
 
-    buffer_append_text(&page->text, "   ");
-    append_duration(&page->text, "+", difference->total_ns - difference->typical_ns);
-    buffer_printf(&page->text, "  %-6s ", noun_of(difference->kind));
-    size_t room = page->terminal->width, after = terminal_measure(buffer_bytes(&figures));
-    room -= terminal_write(page->output, buffer_bytes(&page->text), room);
-    room -= terminal_write(page->output, name, room > 2 * after ? room - after : room / 2);
-    terminal_write(page->output, buffer_bytes(&figures), room);
-    output_char(page->output, '\n');
-    page->text.size = 0;
+    buffer_append_text(&page->line.text, "   ");
+    append_duration(&page->line.text, "+", difference->total_ns - difference->typical_ns);
+    buffer_printf(&page->line.text, "  %-6s ", noun_of(difference->kind));
+    size_t room = page->line.terminal->width, after = terminal_measure(buffer_bytes(&figures));
+    room -= terminal_write(page->line.output, buffer_bytes(&page->line.text), room);
+    room -= terminal_write(page->line.output, name, room > 2 * after ? room - after : room / 2);
+    terminal_write(page->line.output, buffer_bytes(&figures), room);
+    output_char(page->line.output, '\n');
+    page->line.text.size = 0;
     buffer_free(&brief);
     buffer_free(&figures);
 }
@@ -128,27 +119,29 @@ static void write_slow_frame(struct page *page, const struct slow_frame *slow)
     const struct frame *frame = &slow->frame;
     const struct process *process = &trace_catalog(page->trace)->processes.items[frame->process];
     int64_t duration_ns = frame->end_ns - frame->start_ns;
-    buffer_printf(&page->text, " Frame %" PRId64, frame->index);
+    buffer_printf(&page->line.text, " Frame %" PRId64, frame->index);
     if (page->times->several_processes && process->rank != VALUE_NULL)
-        buffer_printf(&page->text, " of rank %" PRId64, process->rank);
+        buffer_printf(&page->line.text, " of rank %" PRId64, process->rank);
     else if (page->times->several_processes && process->pid != VALUE_NULL)
-        buffer_printf(&page->text, " of pid %" PRId64, process->pid);
-    buffer_printf(&page->text, ", at %s, took %s: %s over the median",
+        buffer_printf(&page->line.text, " of pid %" PRId64, process->pid);
+    buffer_printf(&page->line.text, ", at %s, took %s: %s over the median",
                   units_time(frame->start_ns - trace_origin(page->trace)).text, units_duration(duration_ns).text,
                   units_duration(duration_ns - page->times->statistics.p50_ns).text);
-    end_line(page);
+    paragraph_end(&page->line);
     for (size_t i = 0; i < slow->difference_count; i++)
         write_difference(page, &slow->differences[i]);
     if (!slow->difference_count) {
-        buffer_append_text(&page->text,
+        buffer_append_text(&page->line.text,
                            "    No kernel, call or range stands out. Look in host code that has no range.");
-        end_line(page);
+        paragraph_end(&page->line);
     }
 }
 
 bool frames_text_write(struct output *output, const struct terminal *terminal, struct trace *trace)
 {
-    struct page page = {.output = output, .terminal = terminal, .trace = trace, .times = frame_times_of(trace)};
+    struct page page = {.line = {.output = output, .terminal = terminal, .indent = INDENT},
+                        .trace = trace,
+                        .times = frame_times_of(trace)};
     const struct frame_outliers *outliers = page.times ? frame_outliers_of(trace) : NULL;
     if (!outliers)
         return false;
@@ -159,6 +152,6 @@ bool frames_text_write(struct output *output, const struct terminal *terminal, s
         output_char(output, '\n');
     for (size_t i = 0; i < outliers->slow_count; i++)
         write_slow_frame(&page, &outliers->slow[i]);
-    buffer_free(&page.text);
+    buffer_free(&page.line.text);
     return true;
 }

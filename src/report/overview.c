@@ -22,32 +22,6 @@
 // The most that a device's line takes beside its label and bar: "  busy 100% of 3.60 ms  " and "  idle 2.00 ms".
 #define FIGURES_WIDTH 38
 
-// One paragraph, which wraps to the terminal.
-struct line {
-    struct output *output;
-    const struct terminal *terminal;
-    size_t indent, column;
-    struct buffer text; // not written yet
-};
-
-static void line_write(struct line *line, enum style style)
-{
-    if (style != STYLE_PLAIN)
-        terminal_style(line->output, line->terminal, style);
-    terminal_wrap(line->output, line->terminal, buffer_bytes(&line->text), line->indent, &line->column);
-    if (style != STYLE_PLAIN)
-        terminal_style(line->output, line->terminal, STYLE_PLAIN);
-    line->text.size = 0;
-}
-
-static void line_end(struct line *line)
-{
-    line_write(line, STYLE_PLAIN);
-    output_char(line->output, '\n');
-    buffer_free(&line->text);
-    line->column = 0;
-}
-
 static void describe_trace(struct buffer *text, struct trace *trace)
 {
     const struct catalog *catalog = trace_catalog(trace);
@@ -66,7 +40,7 @@ static void describe_trace(struct buffer *text, struct trace *trace)
     buffer_printf(text, "%s,", units_duration(length_ns).text);
 }
 
-static void write_problem(struct line *line, const struct problem *problem)
+static void write_problem(struct paragraph *line, const struct problem *problem)
 {
     if (problem->severity == SEVERITY_LOST)
         buffer_printf(&line->text, "  lost %" PRId64 ":", problem->count);
@@ -75,23 +49,23 @@ static void write_problem(struct line *line, const struct problem *problem)
                       problem->count);
     else
         buffer_printf(&line->text, "  %s:", problem->severity == SEVERITY_NOTE ? "note" : "problem");
-    line_write(line, problem->severity == SEVERITY_NOTE ? STYLE_FAINT : STYLE_WARNING);
+    paragraph_write(line, problem->severity == SEVERITY_NOTE ? STYLE_FAINT : STYLE_WARNING);
     buffer_printf(&line->text, " %s", problem->message);
-    line_end(line);
+    paragraph_end(line);
 }
 
 void overview_write_health(struct output *output, const struct terminal *terminal, struct trace *trace)
 {
     const struct health *health = &trace_catalog(trace)->health;
-    struct line line = {.output = output, .terminal = terminal, .indent = 4};
+    struct paragraph line = {.output = output, .terminal = terminal, .indent = 4};
     int64_t lost = health_lost_records(health);
     describe_trace(&line.text, trace);
-    line_write(&line, STYLE_PLAIN);
+    paragraph_write(&line, STYLE_PLAIN);
     buffer_append_text(&line.text, health_complete(health) ? " complete" : " incomplete");
     if (lost)
         buffer_printf(&line.text, ": %" PRId64 " record%s lost", lost, lost == 1 ? "" : "s");
-    line_write(&line, health_complete(health) ? STYLE_GOOD : STYLE_BAD);
-    line_end(&line);
+    paragraph_write(&line, health_complete(health) ? STYLE_GOOD : STYLE_BAD);
+    paragraph_end(&line);
     for (int severity = SEVERITY_LOST; severity >= SEVERITY_NOTE; severity--)
         for (size_t i = 0; i < health->problems.count; i++)
             if ((int)health->problems.items[i].severity == severity)
@@ -115,7 +89,7 @@ static struct bytes device_label(struct buffer *label, struct trace *trace, cons
     return buffer_bytes(label);
 }
 
-static void write_label(struct line *line, struct bytes label, size_t width)
+static void write_label(struct paragraph *line, struct bytes label, size_t width)
 {
     terminal_style(line->output, line->terminal, STYLE_BOLD);
     size_t used = terminal_write(line->output, label, width);
@@ -137,7 +111,8 @@ static void append_bar(struct buffer *text, double share, size_t width)
     }
 }
 
-static void write_busy(struct line *line, const struct device_time *time, const struct device_idle *idle, bool aligned)
+static void write_busy(struct paragraph *line, const struct device_time *time, const struct device_idle *idle,
+                       bool aligned)
 {
     int64_t span_ns = device_span_ns(time);
     double share = span_ns ? (double)time->busy_ns / (double)span_ns : 0;
@@ -150,15 +125,15 @@ static void write_busy(struct line *line, const struct device_time *time, const 
         append_bar(&line->text, share, room < BAR_WIDTH ? room : BAR_WIDTH);
     buffer_printf(&line->text, "  idle %s", units_duration(span_ns - time->busy_ns).text);
     idle_text_append_causes(&line->text, idle);
-    line_end(line);
+    paragraph_end(line);
 }
 
-static void write_start_up(struct line *line, const struct start_up *start_up)
+static void write_start_up(struct paragraph *line, const struct start_up *start_up)
 {
     buffer_printf(&line->text, "  %s before the first kernel", units_duration(start_up->duration_ns).text);
     if (start_up->compiling_ns)
         buffer_printf(&line->text, ": compiling %s", units_duration(start_up->compiling_ns).text);
-    line_end(line);
+    paragraph_end(line);
 }
 
 static size_t label_width(struct trace *trace, const struct terminal *terminal, const struct breakdown *breakdown,
@@ -166,10 +141,8 @@ static size_t label_width(struct trace *trace, const struct terminal *terminal, 
 {
     struct buffer label = {0};
     size_t width = strlen("Start-up");
-    for (size_t i = 0; i < shown; i++) {
-        size_t needed = terminal_measure(device_label(&label, trace, breakdown, i));
-        width = needed > width ? needed : width;
-    }
+    for (size_t i = 0; i < shown; i++)
+        width = most_of(width, terminal_measure(device_label(&label, trace, breakdown, i)));
     while (width > LABEL_WIDTH_MOST ||
            (width > LABEL_WIDTH_LEAST && width + FIGURES_WIDTH + BAR_WIDTH_LEAST > terminal->width))
         width--;
@@ -181,10 +154,10 @@ void overview_write_devices(struct output *output, const struct terminal *termin
                             const struct overview *overview)
 {
     const struct breakdown *breakdown = overview->breakdown;
-    size_t shown = breakdown->devices.count < DEVICES_SHOWN ? breakdown->devices.count : DEVICES_SHOWN;
+    size_t shown = least_of(breakdown->devices.count, DEVICES_SHOWN);
     if (!shown)
         return;
-    struct line line = {.output = output, .terminal = terminal};
+    struct paragraph line = {.output = output, .terminal = terminal};
     struct buffer label = {0};
     size_t width = label_width(trace, terminal, breakdown, shown);
     output_char(output, '\n');
@@ -198,12 +171,12 @@ void overview_write_devices(struct output *output, const struct terminal *termin
     }
     if (shown < breakdown->devices.count) {
         buffer_printf(&line.text, "… %zu more, in --table breakdown", breakdown->devices.count - shown);
-        line_end(&line);
+        paragraph_end(&line);
     }
     if (overview->advice->may_lack_work) {
         buffer_append_text(&line.text, "Busy time counts only the work that was recorded and timed.");
-        line_write(&line, STYLE_WARNING);
-        line_end(&line);
+        paragraph_write(&line, STYLE_WARNING);
+        paragraph_end(&line);
     }
     buffer_free(&label);
 }
@@ -215,24 +188,23 @@ void overview_write_activity(struct output *output, const struct terminal *termi
     struct span part = trace_part(trace);
     struct figure from = units_duration(part.start_ns - trace_origin(trace)),
                   to = units_duration(part.end_ns - trace_origin(trace));
-    size_t shown = breakdown->devices.count < DEVICES_SHOWN ? breakdown->devices.count : DEVICES_SHOWN;
+    size_t shown = least_of(breakdown->devices.count, DEVICES_SHOWN);
     size_t width = label_width(trace, terminal, breakdown, shown);
     size_t axis_width = terminal_measure(bytes_of(from.text)) + terminal_measure(bytes_of(to.text));
-    size_t cells = terminal->width > width + 2 ? terminal->width - width - 2 : 0;
-    cells = cells < ACTIVITY_WIDTH_MOST ? cells : ACTIVITY_WIDTH_MOST;
+    size_t cells = terminal->width > width + 2 ? least_of(terminal->width - width - 2, ACTIVITY_WIDTH_MOST) : 0;
     if (!shown || cells <= axis_width)
         return;
-    struct line line = {.output = output, .terminal = terminal};
+    struct paragraph line = {.output = output, .terminal = terminal};
     struct buffer label = {0};
     output_char(output, '\n');
     write_label(&line, bytes_of("Activity"), width);
     buffer_printf(&line.text, "  %s%*s%s", from.text, (int)(cells - axis_width), "", to.text);
-    line_end(&line);
+    paragraph_end(&line);
     for (size_t i = 0; i < shown; i++) {
         write_label(&line, device_label(&label, trace, breakdown, i), width);
         buffer_append_text(&line.text, "  ");
         idle_text_append_activity(&line.text, &overview->idle->devices.items[i], part, cells);
-        line_end(&line);
+        paragraph_end(&line);
     }
     buffer_free(&label);
 }
@@ -251,10 +223,10 @@ static const char *why_nothing(struct trace *trace)
 
 void overview_write_nothing(struct output *output, const struct terminal *terminal, struct trace *trace)
 {
-    struct line line = {.output = output, .terminal = terminal};
+    struct paragraph line = {.output = output, .terminal = terminal};
     output_char(output, '\n');
     buffer_printf(&line.text, "Nothing to show: %s", why_nothing(trace));
-    line_end(&line);
+    paragraph_end(&line);
 }
 
 bool overview_measure(struct trace *trace, struct overview *overview)
@@ -300,10 +272,10 @@ static void write_frames(struct output *output, const struct terminal *terminal,
 {
     if (!times->statistics.calls)
         return;
-    struct line line = {.output = output, .terminal = terminal, .indent = 4};
+    struct paragraph line = {.output = output, .terminal = terminal, .indent = 4};
     output_char(output, '\n');
     frames_text_append_times(&line.text, times);
-    line_end(&line);
+    paragraph_end(&line);
 }
 
 static bool write_counters(struct output *output, const struct terminal *terminal, struct trace *trace)
@@ -366,10 +338,10 @@ bool overview_print_brief(struct trace *trace, int fd)
     struct output output;
     output_init(&output, fd, "the summary");
     overview_write_health(&output, &terminal, trace);
-    struct line line = {.output = &output, .terminal = &terminal};
+    struct paragraph line = {.output = &output, .terminal = &terminal};
     buffer_printf(&line.text, "It holds %" PRIu64 " events. For the summary: gpuline report %s",
                   trace_count(trace, KINDS_ALL), trace_files(trace).first_name);
-    line_end(&line);
+    paragraph_end(&line);
     return output_flush(&output);
 }
 

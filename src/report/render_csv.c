@@ -2,6 +2,8 @@
 #include "base/utf8.h"
 #include "report/render.h"
 
+#include <inttypes.h>
+
 static bool is_one_of(uint8_t byte, const char *set)
 {
     return byte && strchr(set, byte);
@@ -44,29 +46,14 @@ static void write_text(struct output *output, struct bytes text)
 
 static void write_value(struct output *output, enum field_type type, const struct cell *cell)
 {
-    switch (type) {
-    case FIELD_INTEGER:
-    case FIELD_DURATION:
-    case FIELD_TIME:
-    case FIELD_BYTES:
-        output_integer(output, cell->integer);
-        break;
-    case FIELD_REAL:
-    case FIELD_PERCENT:
-    case FIELD_RATE:
-        json_write_real(output, cell->real);
-        break;
-    case FIELD_TEXT:
-    case FIELD_SYMBOL:
+    if (field_is_text(type))
         write_text(output, cell->text);
-        break;
-    case FIELD_TRIPLE:
-        for (int axis = 0; axis < 3; axis++) {
-            output_text(output, axis ? "x" : "");
-            output_integer(output, cell->triple[axis]);
-        }
-        break;
-    }
+    else if (field_is_real(type))
+        json_write_real(output, cell->real);
+    else if (type == FIELD_TRIPLE)
+        output_printf(output, "%" PRId64 "x%" PRId64 "x%" PRId64, cell->triple[0], cell->triple[1], cell->triple[2]);
+    else
+        output_integer(output, cell->integer);
 }
 
 static void write_row(struct output *output, const struct table *table, const struct cell *row, void *context)

@@ -1,32 +1,21 @@
 #include "base/json_write.h"
 #include "report/render.h"
 
+#include <inttypes.h>
+
 static void write_value(struct output *output, enum field_type type, const struct cell *cell)
 {
-    switch (type) {
-    case FIELD_INTEGER:
-    case FIELD_DURATION:
-    case FIELD_TIME:
-    case FIELD_BYTES:
-        output_integer(output, cell->integer);
-        break;
-    case FIELD_REAL:
-    case FIELD_PERCENT:
-    case FIELD_RATE:
-        json_write_real(output, cell->real);
-        break;
-    case FIELD_TEXT:
-    case FIELD_SYMBOL:
+    if (!cell->present)
+        output_text(output, "null");
+    else if (field_is_text(type))
         json_write_string(output, cell->text);
-        break;
-    case FIELD_TRIPLE:
-        for (int axis = 0; axis < 3; axis++) {
-            output_text(output, axis ? ", " : "[");
-            output_integer(output, cell->triple[axis]);
-        }
-        output_char(output, ']');
-        break;
-    }
+    else if (field_is_real(type))
+        json_write_real(output, cell->real);
+    else if (type == FIELD_TRIPLE)
+        output_printf(output, "[%" PRId64 ", %" PRId64 ", %" PRId64 "]", cell->triple[0], cell->triple[1],
+                      cell->triple[2]);
+    else
+        output_integer(output, cell->integer);
 }
 
 static void write_row(struct output *output, const struct table *table, const struct cell *row, void *context)
@@ -37,10 +26,7 @@ static void write_row(struct output *output, const struct table *table, const st
         output_text(output, i ? ", " : "{");
         json_write_text(output, table->fields[i].key);
         output_text(output, ": ");
-        if (row[i].present)
-            write_value(output, table->fields[i].type, &row[i]);
-        else
-            output_text(output, "null");
+        write_value(output, table->fields[i].type, &row[i]);
     }
     output_char(output, '}');
 }

@@ -2,6 +2,7 @@
 // row's name comes last, so that it can take whatever room is left.
 #include "report/render.h"
 
+#include "base/numbers.h"
 #include "base/units.h"
 #include "model/names.h"
 
@@ -40,11 +41,6 @@ struct layout {
 };
 
 static const struct name_style brief_style = {.template_depth = TEMPLATES_WHOLE};
-
-static bool is_text(enum field_type type)
-{
-    return type == FIELD_TEXT || type == FIELD_SYMBOL;
-}
 
 static struct figure triple_figure(const int64_t *triple)
 {
@@ -91,16 +87,6 @@ static struct bytes cell_bytes(const struct layout *layout, enum field_type type
         break;
     }
     return bytes_of(figure->text);
-}
-
-static size_t larger(size_t a, size_t b)
-{
-    return a > b ? a : b;
-}
-
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
 }
 
 static struct bytes simplified(struct layout *layout, struct bytes symbol, struct name_style style)
@@ -157,7 +143,7 @@ static bool measure_names(struct layout *layout)
     layout->name_width = strlen(field->heading);
     for (size_t at = 0; at < layout->window.count; at += layout->table->field_count)
         layout->name_width =
-            larger(layout->name_width, terminal_measure(name_of(layout, &layout->window.items[at], SIZE_MAX)));
+            most_of(layout->name_width, terminal_measure(name_of(layout, &layout->window.items[at], SIZE_MAX)));
     return true;
 }
 
@@ -171,13 +157,14 @@ static size_t measure_field(const struct layout *layout, size_t index)
         const struct cell *cell = &layout->window.items[at];
         struct figure figure;
         any |= cell->present && (field->rank != SHOW_IF_NONZERO || cell->integer);
-        width = larger(width, terminal_measure(cell_bytes(layout, field->type, cell, &figure)));
+        width = most_of(width, terminal_measure(cell_bytes(layout, field->type, cell, &figure)));
     }
-    if (layout->detail == DETAIL_EXACT)
-        return is_text(field->type) && layout->terminal->wraps ? smaller(width, layout->terminal->width / 2) : width;
-    if (is_text(field->type))
-        width = smaller(width, smaller(TEXT_WIDTH_MOST, layout->terminal->width / 2));
-    return any ? width : 0;
+    bool is_exact = layout->detail == DETAIL_EXACT;
+    if (field_is_text(field->type) && !is_exact)
+        width = least_of(width, TEXT_WIDTH_MOST);
+    if (field_is_text(field->type) && (!is_exact || layout->terminal->wraps))
+        width = least_of(width, layout->terminal->width / 2);
+    return any || is_exact ? width : 0;
 }
 
 static bool add_slots(struct layout *layout, enum field_rank least, enum field_rank most)
@@ -195,7 +182,7 @@ static bool add_slots(struct layout *layout, enum field_rank least, enum field_r
 static void make_room(struct layout *layout, enum field_rank rank, size_t name_room)
 {
     struct slot *slots = layout->slots.items;
-    size_t needed = smaller(layout->name_width, name_room);
+    size_t needed = least_of(layout->name_width, name_room);
     for (size_t i = 0; i < layout->slots.count; i++)
         needed += GAP + slots[i].width;
     for (size_t i = layout->slots.count; i-- && needed + 1 > layout->terminal->width;) {
@@ -213,22 +200,22 @@ static bool plan(struct layout *layout)
         if (field->rank == SHOW_LAST)
             layout->name_field = i;
         if (field->rank == SHOW_BELOW)
-            layout->key_width = larger(layout->key_width, terminal_measure(bytes_of(field->key)));
+            layout->key_width = most_of(layout->key_width, terminal_measure(bytes_of(field->key)));
     }
-    layout->key_width = smaller(layout->key_width, layout->terminal->width / 2);
+    layout->key_width = least_of(layout->key_width, layout->terminal->width / 2);
     if ((layout->name_field != NO_FIELD && !measure_names(layout)) || !add_slots(layout, SHOW_FIRST, SHOW_FIRST) ||
         !add_slots(layout, SHOW_ALWAYS, layout->detail == DETAIL_LEAST ? SHOW_IF_NONZERO : SHOW_IF_ROOM))
         return false;
     if (layout->detail == DETAIL_EXACT)
         return true;
-    make_room(layout, SHOW_IF_ROOM, smaller(NAME_WIDTH_WANTED, layout->terminal->width / 2));
+    make_room(layout, SHOW_IF_ROOM, least_of(NAME_WIDTH_WANTED, layout->terminal->width / 2));
     make_room(layout, SHOW_FIRST, NAME_WIDTH_LEAST);
     return true;
 }
 
 static size_t room_after(const struct layout *layout, size_t column)
 {
-    return layout->terminal->width - smaller(column, layout->terminal->width);
+    return layout->terminal->width - least_of(column, layout->terminal->width);
 }
 
 // Writes the slots of a row, or with NULL their headings. Returns the room that is left for the name.
@@ -242,11 +229,11 @@ static size_t write_slots(struct output *output, const struct layout *layout, co
         struct figure figure;
         struct bytes text =
             row ? cell_bytes(layout, field->type, &row[slot->field], &figure) : bytes_of(field->heading);
-        size_t width = terminal_measure(text), padding = slot->width - smaller(width, slot->width);
-        size_t before = (i ? GAP : 1) + (is_text(field->type) ? 0 : padding);
+        size_t width = terminal_measure(text), padding = slot->width - least_of(width, slot->width);
+        size_t before = (i ? GAP : 1) + (field_is_text(field->type) ? 0 : padding);
         output_repeat(output, ' ', before);
-        column += before + terminal_write(output, text, may_cut && is_text(field->type) ? slot->width : width);
-        if (is_text(field->type) && (i + 1 < layout->slots.count || layout->name_field != NO_FIELD)) {
+        column += before + terminal_write(output, text, may_cut && field_is_text(field->type) ? slot->width : width);
+        if (field_is_text(field->type) && (i + 1 < layout->slots.count || layout->name_field != NO_FIELD)) {
             output_repeat(output, ' ', padding);
             column += padding;
         }

@@ -1,5 +1,6 @@
 #include "report/terminal.h"
 
+#include "base/numbers.h"
 #include "base/utf8.h"
 
 #include <locale.h>
@@ -28,14 +29,11 @@ struct terminal terminal_of(int fd)
     struct winsize size;
     if (width <= 0 && is_terminal)
         width = ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : WIDTH_OF_SILENT_TERMINAL;
-    struct terminal terminal = {
-        .width = width > 0 ? (size_t)width : WIDTH_OF_FILE,
+    return (struct terminal){
+        .width = width > 0 ? most_of(WIDTH_LEAST, least_of(width, WIDTH_MOST)) : WIDTH_OF_FILE,
         .wraps = width > 0,
         .colour = is_terminal && !(no_colour && *no_colour) && !(term && strcmp(term, "dumb") == 0),
     };
-    terminal.width = terminal.width > WIDTH_LEAST ? terminal.width : WIDTH_LEAST;
-    terminal.width = terminal.width < WIDTH_MOST ? terminal.width : WIDTH_MOST;
-    return terminal;
 }
 
 void terminal_style(struct output *output, const struct terminal *terminal, enum style style)
@@ -155,4 +153,23 @@ void terminal_wrap(struct output *output, const struct terminal *terminal, struc
             *column += write_front(output, &word, width - *column);
         }
     }
+}
+
+void paragraph_write(struct paragraph *paragraph, enum style style)
+{
+    if (style != STYLE_PLAIN)
+        terminal_style(paragraph->output, paragraph->terminal, style);
+    terminal_wrap(paragraph->output, paragraph->terminal, buffer_bytes(&paragraph->text), paragraph->indent,
+                  &paragraph->column);
+    if (style != STYLE_PLAIN)
+        terminal_style(paragraph->output, paragraph->terminal, STYLE_PLAIN);
+    paragraph->text.size = 0;
+}
+
+void paragraph_end(struct paragraph *paragraph)
+{
+    paragraph_write(paragraph, STYLE_PLAIN);
+    output_char(paragraph->output, '\n');
+    buffer_free(&paragraph->text);
+    paragraph->column = 0;
 }

@@ -32,4 +32,16 @@ size_t terminal_write(struct output *output, struct bytes text, size_t room);
 void terminal_wrap(struct output *output, const struct terminal *terminal, struct bytes text, size_t indent,
                    size_t *column);
 
+// Text that is gathered, and then wrapped. Set the first three, and zero the rest.
+struct paragraph {
+    struct output *output;
+    const struct terminal *terminal;
+    size_t indent, column;
+    struct buffer text; // not written yet
+};
+
+void paragraph_write(struct paragraph *paragraph, enum style style);
+// Writes what is left, and frees it. The next paragraph may follow in the same struct.
+void paragraph_end(struct paragraph *paragraph);
+
 #endif

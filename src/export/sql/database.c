@@ -5,6 +5,7 @@
 #include "base/utf8.h"
 #include "export/walk.h"
 #include "model/event_words.h"
+#include "report/render.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -180,9 +181,9 @@ static size_t field_count_of(const struct table *table)
 
 static const char *type_of(enum field_type type)
 {
-    if (type == FIELD_REAL || type == FIELD_PERCENT || type == FIELD_RATE)
+    if (field_is_real(type))
         return "REAL";
-    return type == FIELD_TEXT || type == FIELD_SYMBOL || type == FIELD_TRIPLE ? "TEXT" : "INTEGER";
+    return field_is_text(type) || type == FIELD_TRIPLE ? "TEXT" : "INTEGER";
 }
 
 void sql_append_fields(struct buffer *sql, const struct table *table)
@@ -212,9 +213,9 @@ static void bind_cell(struct sql_database *database, int position, enum field_ty
         snprintf(triple, sizeof triple, "%lldx%lldx%lld", (long long)cell->triple[0], (long long)cell->triple[1],
                  (long long)cell->triple[2]);
         bind_text(database, position, bytes_of(triple));
-    } else if (type == FIELD_TEXT || type == FIELD_SYMBOL) {
+    } else if (field_is_text(type)) {
         bind_text(database, position, cell->text);
-    } else if (type == FIELD_REAL || type == FIELD_PERCENT || type == FIELD_RATE) {
+    } else if (field_is_real(type)) {
         sqlite3_bind_double(database->insert, position, cell->real);
     } else {
         bind_integer(database, position, cell->integer);

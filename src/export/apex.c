@@ -33,6 +33,7 @@ struct apex {
     uint32_t next_id;
     int64_t framed_process; // the file has one series of frames: that of the first process to begin one
     struct sorter *pairs;   // by launch
+    struct frame frame;     // the one being written
     struct omissions omissions;
     struct output output;
 };
@@ -103,20 +104,24 @@ static bool add_event(void *context, const struct ordered_event *item)
     return item->event.kind == EVENT_FRAME ? add_frame(apex, item) : add_kernel(apex, item);
 }
 
-static void end_frame(struct apex *apex, const struct frame *frame)
+static void end_frame(struct apex *apex)
 {
+    const struct frame *frame = &apex->frame;
     if (!frame->exists)
         return;
     write_pair(apex, (struct pair){frame->begin, frame->end, ID_FRAME});
     write_pair(apex, (struct pair){frame->begin, frame->begin + frame->sum, ID_SUMMARY});
 }
 
-static void continue_frame(struct apex *apex, struct frame *frame, struct pair pair)
+static bool continue_frame(void *context, const struct sort_record *record)
 {
+    struct apex *apex = context;
+    struct frame *frame = &apex->frame;
+    struct pair pair = *(const struct pair *)record->payload;
     if (pair.id == ID_FRAME) {
-        end_frame(apex, frame);
+        end_frame(apex);
         *frame = (struct frame){.exists = true, .begin = pair.begin, .end = pair.begin};
-        return;
+        return true;
     }
     if (!frame->has_kernels)
         *frame = (struct frame){.exists = true, .has_kernels = true, .begin = pair.begin};
@@ -124,21 +129,7 @@ static void continue_frame(struct apex *apex, struct frame *frame, struct pair p
     frame->end = pair.end > frame->end ? pair.end : frame->end;
     frame->sum += pair.end - pair.begin;
     write_pair(apex, pair);
-}
-
-static bool write_frames(struct apex *apex)
-{
-    struct sorter_reader *reader = sorter_read(apex->pairs);
-    if (!reader)
-        return false;
-    struct frame frame = {0};
-    struct sort_record record;
-    enum step step;
-    while ((step = sorter_next(reader, &record)) == STEP_ITEM)
-        continue_frame(apex, &frame, *(const struct pair *)record.payload);
-    end_frame(apex, &frame);
-    sorter_reader_close(reader);
-    return step == STEP_END && output_flush(&apex->output);
+    return true;
 }
 
 static bool write_trace(const struct export_job *job)
@@ -160,12 +151,14 @@ static bool write_trace(const struct export_job *job)
     write_name(&apex, bytes_of("Summary of elapsed time"), ID_SUMMARY);
     bool ok = apex.pairs && walk_ordered(ordered, add_event, &apex);
     ordered_close(ordered);
-    ok = ok && write_frames(&apex);
-    omissions_report(&apex.omissions, job, "devices, streams, launch sizes or arguments");
+    ok = ok && sorter_visit(apex.pairs, continue_frame, &apex);
+    if (ok)
+        end_frame(&apex);
+    ok = ok && output_flush(&apex.output);
+    omissions_finish(&apex.omissions, job, "devices, streams, launch sizes or arguments");
     omit(job->omissions, "rounded", apex.rounded,
          "A kernel's times were rounded down to the unit. --time-unit ns keeps them whole.");
     sorter_close(apex.pairs);
-    omissions_free(&apex.omissions);
     array_free(&apex.ids);
     return ok;
 }

@@ -65,11 +65,10 @@ static bool add_call(struct api_xml *xml, struct thread_log *thread, const struc
 {
     int64_t end_ns = item->start_ns + item->duration_ns, system_ns = event_get(&item->event, COL_SYSTEM_NS);
     xml->unsplit_calls += system_ns == VALUE_NULL;
-    system_ns = system_ns < 0 ? 0 : system_ns;
-    system_ns = system_ns > item->duration_ns ? item->duration_ns : system_ns;
+    system_ns = least_of(most_of(system_ns, 0), item->duration_ns);
     if (!thread->number)
         *thread = (struct thread_log){++xml->thread_count, end_ns};
-    thread->busy_until_ns = end_ns > thread->busy_until_ns ? end_ns : thread->busy_until_ns;
+    thread->busy_until_ns = most_of(thread->busy_until_ns, end_ns);
 
     output_text(&xml->folder.output, "<api name=\"");
     put_name(xml, names_bytes(trace_names(xml->trace), event_get(&item->event, COL_NAME)));
@@ -129,13 +128,12 @@ static bool write_trace(const struct export_job *job)
     // A trace with no call still gives a pair of files, so that the folder reads as one.
     for (int64_t thread = 0; ok && (thread == 0 || thread < xml.thread_count); thread++)
         ok = write_log(&xml.folder, thread, LOG_CALLS) && write_log(&xml.folder, thread, LOG_SYSTEM);
-    omissions_report(&xml.omissions, job, "process ids, thread ids, correlations or arguments");
+    omissions_finish(&xml.omissions, job, "process ids, thread ids, correlations or arguments");
     omit(job->omissions, "unsplit_call", xml.unsplit_calls,
          "The format cannot say that a call's time in the driver was not recorded. It has system=\"0\".");
     omit(job->omissions, "stray_interval", xml.stray_intervals,
          "The format has no place for time in the driver outside any call.");
     folder_close(&xml.folder);
-    omissions_free(&xml.omissions);
     array_free(&xml.threads);
     return ok;
 }

@@ -38,7 +38,14 @@ struct bytes omissions_name(struct omissions *omissions, struct bytes name)
     return repaired;
 }
 
-void omissions_report(const struct omissions *omissions, const struct export_job *job, const char *details)
+void omissions_finish_names(struct omissions *omissions, const struct export_job *job)
+{
+    omit(job->omissions, "changed_name", omissions->changed_names,
+         "A name has bytes that the format does not allow. Each became U+FFFD.");
+    buffer_free(&omissions->name);
+}
+
+void omissions_finish(struct omissions *omissions, const struct export_job *job, const char *details)
 {
     struct health *list = job->omissions;
     for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
@@ -47,14 +54,8 @@ void omissions_report(const struct omissions *omissions, const struct export_job
     omit(list, "untimed", omissions->untimed,
          "The format cannot mark an event that never ended or has impossible times or none, so it is left out.");
     omit(list, "failure", omissions->failures, "The format cannot say that a call failed.");
-    omit(list, "changed_name", omissions->changed_names,
-         "A name has bytes that the format does not allow. Each became U+FFFD.");
+    omissions_finish_names(omissions, job);
     omit(list, OMISSION_GENERAL, !health_complete(&trace_catalog(job->trace)->health),
          "The format cannot say that the trace is incomplete. Tell whoever reads it.");
     omit(list, OMISSION_GENERAL, 1, "The format has no place for %s.", details);
-}
-
-void omissions_free(struct omissions *omissions)
-{
-    buffer_free(&omissions->name);
 }

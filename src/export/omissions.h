@@ -15,8 +15,9 @@ struct omissions {
 bool omissions_admit(struct omissions *omissions, const struct event *event, uint32_t kinds);
 // The name as UTF-8 without a NUL, valid until the next call. Counts it if that changes it.
 struct bytes omissions_name(struct omissions *omissions, struct bytes name);
-// Adds the counts to the job's, with a note if the trace is incomplete. `details` names what else the format lacks.
-void omissions_report(const struct omissions *omissions, const struct export_job *job, const char *details);
-void omissions_free(struct omissions *omissions);
+// Both add counts to the job's, and free the rest. The first is for a format that holds everything but some names. The
+// second also adds a note if the trace is incomplete, and `details` names what else the format lacks.
+void omissions_finish_names(struct omissions *omissions, const struct export_job *job);
+void omissions_finish(struct omissions *omissions, const struct export_job *job, const char *details);
 
 #endif

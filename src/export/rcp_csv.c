@@ -4,13 +4,14 @@
 #include "base/map.h"
 #include "base/output.h"
 #include "export/exporter.h"
+#include "model/kernel_shape.h"
 #include "timeline/sorter.h"
 #include "timeline/work/work.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-#define COLS_OF_LAUNCH (2 * COL_BIT(COL_PRIVATE_BYTES) - COL_BIT(COL_GRID_X))
+#define COLS_OF_LAUNCH COLS_FROM_TO(COL_GRID_X, COL_PRIVATE_BYTES)
 #define NS_PER_LAST_DIGIT 10 // of a time in milliseconds with five decimals
 
 // Numbers are VALUE_NULL where unknown.
@@ -36,7 +37,7 @@ struct rcp {
     struct map column_numbers, kernel_numbers; // from 1
     ARRAY(double) cells;
     bool has_counters;
-    int64_t renamed, without_counters;
+    int64_t rows_written, renamed, without_counters;
     struct output output;
 };
 
@@ -44,7 +45,6 @@ struct rcp {
 
 static struct row row_of(const struct rcp *rcp, const struct event *event, enum column name)
 {
-    int64_t fixed = event_get(event, COL_STATIC_SHARED), dynamic = event_get(event, COL_DYNAMIC_SHARED);
     struct row row = {
         .name = names_demangled(trace_names(rcp->job->trace), event_get(event, name)),
         .device = rcp->catalog->tracks.items[event_get(event, COL_TRACK)].device,
@@ -52,11 +52,9 @@ static struct row row_of(const struct rcp *rcp, const struct event *event, enum 
         .duration_ns = event->kind == EVENT_KERNEL ? event_get(event, COL_DURATION) : VALUE_NULL,
         .thread = VALUE_NULL,
         .correlation = event_get(event, COL_CORRELATION),
-        .local_bytes = fixed == VALUE_NULL ? dynamic : fixed,
+        .local_bytes = kernel_shape_of(event).shared_bytes,
         .registers = event_get(event, COL_REGISTERS),
     };
-    if (fixed != VALUE_NULL && dynamic != VALUE_NULL && __builtin_add_overflow(fixed, dynamic, &row.local_bytes))
-        row.local_bytes = VALUE_NULL;
     for (int axis = 0; axis < 3; axis++) {
         row.global[axis] = event_get(event, (enum column)(COL_GRID_X + axis));
         row.group[axis] = event_get(event, (enum column)(COL_BLOCK_X + axis));
@@ -222,8 +220,11 @@ static void write_time(struct output *output, int64_t ns)
         output_printf(output, ", %9" PRId64 ".%05" PRId64, digits / 100000, digits % 100000);
 }
 
-static bool write_row(struct rcp *rcp, const struct row *row, size_t value_count, int64_t order)
+static bool write_row(void *context, const struct sort_record *record)
 {
+    struct rcp *rcp = context;
+    const struct row *row = record->payload;
+    size_t value_count = (record->size - sizeof *row) / sizeof *row->values;
     struct output *output = &rcp->output;
     int64_t *kernel_number = map_slot(&rcp->kernel_numbers, row->name, 0);
     if (!kernel_number)
@@ -232,7 +233,7 @@ static bool write_row(struct rcp *rcp, const struct row *row, size_t value_count
     write_name(rcp, row->name);
     output_printf(output, "__k%" PRId64 "_", *kernel_number);
     write_device(rcp, row->device);
-    output_printf(output, "%" PRId64 ", %" PRId64, row->device ? row->device : 1, order);
+    output_printf(output, "%" PRId64 ", %" PRId64, row->device ? row->device : 1, ++rcp->rows_written);
     write_integer(output, row->thread, "0");
     write_integer(output, row->correlation, "0");
     write_sizes(output, row->global, 7);
@@ -256,25 +257,9 @@ static bool write_row(struct rcp *rcp, const struct row *row, size_t value_count
 
 static bool write_rows(struct rcp *rcp)
 {
-    struct sorter_reader *reader = sorter_read(rcp->by_start);
-    struct sort_record record;
-    enum step step = reader && array_cover(&rcp->cells, rcp->columns.count) ? STEP_ITEM : STEP_FAILED;
     write_heading(rcp);
-    for (int64_t order = 1; step == STEP_ITEM && (step = sorter_next(reader, &record)) == STEP_ITEM; order++)
-        if (!write_row(rcp, record.payload, (record.size - sizeof(struct row)) / sizeof(struct counter_value), order))
-            step = STEP_FAILED;
-    sorter_reader_close(reader);
-    return step == STEP_END && output_flush(&rcp->output);
-}
-
-static void report_omissions(const struct rcp *rcp)
-{
-    if (rcp->renamed)
-        omit(rcp->job->omissions, "names_changed", rcp->renamed,
-             "RCP's CSV cannot quote, so commas in names became semicolons, and control characters spaces.");
-    if (rcp->without_counters > 0)
-        omit(rcp->job->omissions, "kernels_left_out", rcp->without_counters,
-             "RCP's CSV lists only the dispatches that have counters, so other kernels were left out.");
+    return array_cover(&rcp->cells, rcp->columns.count) && sorter_visit(rcp->by_start, write_row, rcp) &&
+           output_flush(&rcp->output);
 }
 
 static bool write_csv(const struct export_job *job)
@@ -285,7 +270,10 @@ static bool write_csv(const struct export_job *job)
     bool ok = rcp.by_launch && rcp.by_start && add_dispatches(&rcp) &&
               work_visit_kernels(job->trace, COLS_OF_LAUNCH | COL_BIT(COL_CORRELATION), add_kernel, &rcp) &&
               join(&rcp) && write_rows(&rcp);
-    report_omissions(&rcp);
+    omit(job->omissions, "names_changed", rcp.renamed,
+         "RCP's CSV cannot quote, so commas in names became semicolons, and control characters spaces.");
+    omit(job->omissions, "kernels_left_out", rcp.without_counters,
+         "RCP's CSV lists only the dispatches that have counters, so other kernels were left out.");
     sorter_close(rcp.by_launch);
     sorter_close(rcp.by_start);
     buffer_free(&rcp.scratch);

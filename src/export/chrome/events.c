@@ -1,5 +1,6 @@
 #include "dialect/names.h"
 #include "export/chrome/chrome.h"
+#include "export/walk.h"
 
 #include <math.h>
 
@@ -122,8 +123,9 @@ static void write_sample(struct chrome *chrome, const struct ordered_event *item
     output_text(&chrome->output, "}}");
 }
 
-static void write_event(struct chrome *chrome, const struct ordered_event *item)
+static bool write_event(void *context, const struct ordered_event *item)
 {
+    struct chrome *chrome = context;
     const struct event *event = &item->event;
     struct bytes name = names_bytes(trace_names(chrome->trace), event_get(event, COL_NAME));
     bool is_point = event->kind == EVENT_FLOW || event->kind == EVENT_SAMPLE;
@@ -136,18 +138,7 @@ static void write_event(struct chrome *chrome, const struct ordered_event *item)
         write_sample(chrome, item, name);
     else
         write_slice(chrome, item, name);
-}
-
-static bool write_events(struct chrome *chrome)
-{
-    struct ordered_event item;
-    enum step step = STEP_END;
-    while (!chrome->output.failure && (step = ordered_next(chrome->ordered, &item)) == STEP_ITEM)
-        write_event(chrome, &item);
-    if (step == STEP_FAILED)
-        return false;
-    output_text(&chrome->output, "\n]}\n");
-    return output_flush(&chrome->output);
+    return !chrome->output.failure || output_flush(&chrome->output);
 }
 
 static bool write_trace(const struct export_job *job)
@@ -161,7 +152,10 @@ static bool write_trace(const struct export_job *job)
     output_init(&chrome.output, job->fd, job->name);
     bool ok = chrome.ordered && chrome_learn_own_keys(&chrome) &&
               lane_addresses_assign(&chrome.addresses, ordered_lanes(chrome.ordered), chrome.catalog) &&
-              chrome_write_head(&chrome) && write_events(&chrome);
+              chrome_write_head(&chrome) && walk_ordered(chrome.ordered, write_event, &chrome);
+    if (ok)
+        output_text(&chrome.output, "\n]}\n");
+    ok = ok && output_flush(&chrome.output);
     ordered_close(chrome.ordered);
     array_free(&chrome.addresses);
     strings_free(&chrome.own_keys);

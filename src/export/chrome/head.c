@@ -95,7 +95,6 @@ static void write_lane(struct chrome *chrome, size_t lane)
 
 static void write_problem(struct chrome *chrome, size_t index)
 {
-
     const struct problem *problem = &chrome->catalog->health.problems.items[index];
     output_printf(&chrome->output, "{\"severity\":\"%s\"", severity_words[problem->severity]);
     put_text(chrome, "kind", bytes_of(problem->kind));
@@ -178,14 +177,6 @@ static void describe_owner(struct chrome *chrome, const struct track *track, int
     write_metadata(chrome, address, "process_sort_index", arg_integer("sort_index", order));
 }
 
-static void describe_lane(struct chrome *chrome, const struct lane *lane, struct lane_address address, size_t order,
-                          struct buffer *text)
-{
-    lane_title(chrome->catalog, lane, text);
-    write_metadata(chrome, address, "thread_name", arg_bytes("name", buffer_bytes(text)));
-    write_metadata(chrome, address, "thread_sort_index", arg_integer("sort_index", (int64_t)order));
-}
-
 struct shown_lane {
     struct lane lane;
     struct lane_address address;
@@ -194,13 +185,9 @@ struct shown_lane {
 static int compare_lanes(const void *left, const void *right)
 {
     const struct shown_lane *a = left, *b = right;
-    if (a->address.pid != b->address.pid)
-        return a->address.pid < b->address.pid ? -1 : 1;
-    if (a->lane.track != b->lane.track)
-        return a->lane.track < b->lane.track ? -1 : 1;
-    if (a->lane.group != b->lane.group)
-        return a->lane.group < b->lane.group ? -1 : 1;
-    return (a->lane.index > b->lane.index) - (a->lane.index < b->lane.index);
+    int order = sort_key_compare((struct sort_key){a->address.pid, a->lane.track, a->lane.group},
+                                 (struct sort_key){b->address.pid, b->lane.track, b->lane.group});
+    return order ? order : (a->lane.index > b->lane.index) - (a->lane.index < b->lane.index);
 }
 
 static bool describe_lanes(struct chrome *chrome)
@@ -217,7 +204,9 @@ static bool describe_lanes(struct chrome *chrome)
     for (size_t i = 0; i < lanes->list.count; i++) {
         if (i == 0 || shown[i].address.pid != shown[i - 1].address.pid)
             describe_owner(chrome, &chrome->catalog->tracks.items[shown[i].lane.track], shown[i].address.pid, &text);
-        describe_lane(chrome, &shown[i].lane, shown[i].address, i, &text);
+        lane_title(chrome->catalog, &shown[i].lane, &text);
+        write_metadata(chrome, shown[i].address, "thread_name", arg_bytes("name", buffer_bytes(&text)));
+        write_metadata(chrome, shown[i].address, "thread_sort_index", arg_integer("sort_index", (int64_t)i));
     }
     bool ok = !text.failed;
     buffer_free(&text);

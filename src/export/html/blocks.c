@@ -21,7 +21,7 @@ static void write_base64(struct output *output, struct bytes bytes)
 
 void blocks_append_signed(struct buffer *column, int64_t value)
 {
-    buffer_append_varint(column, (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0));
+    buffer_append_varint(column, zigzag((uint64_t)value));
 }
 
 bool blocks_flush(struct page *page)

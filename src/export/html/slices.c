@@ -18,11 +18,9 @@ static bool count_batch(void *context, const struct batch *batch)
 {
     struct census *census = context;
     census->count += batch->count;
-    for (size_t row = 0; row < batch->count; row++) {
-        int64_t duration_ns = batch->column[COL_DURATION][row];
-        if (!histogram_add(&census->durations, duration_ns > 0 ? duration_ns : 0))
+    for (size_t row = 0; row < batch->count; row++)
+        if (!histogram_add(&census->durations, most_of(batch->column[COL_DURATION][row], 0)))
             return false;
-    }
     return true;
 }
 
@@ -39,7 +37,7 @@ static bool choose_detail(struct page *page)
         page->exact_from_ns = cut_ns + cut_ns / 64 + 1;
         struct span part = trace_part(page->trace);
         int64_t cells = COARSE_BUDGET / (int64_t)(page->rows.count ? page->rows.count : 1);
-        cells = cells > ROW_CELLS_MOST ? ROW_CELLS_MOST : cells < ROW_CELLS_LEAST ? ROW_CELLS_LEAST : cells;
+        cells = most_of(ROW_CELLS_LEAST, least_of(cells, ROW_CELLS_MOST));
         page->cell_ns = (part.end_ns - part.start_ns) / cells + 1;
     }
     histogram_free(&census.durations);

@@ -75,7 +75,7 @@ static bool draw(struct paddle *paddle, const struct ordered_event *item, struct
     end_ns += end_ns == start_us * 1000 ? item->duration_ns : 0;
     const int64_t *outer = map_find(&paddle->drawn_ends, item->place.lane, (int64_t)item->place.depth - 1);
     end_ns = outer && *outer < end_ns ? *outer : end_ns;
-    *slice = (struct slice){start_us, end_ns > start_us * 1000 ? end_ns - start_us * 1000 : 0};
+    *slice = (struct slice){start_us, most_of(end_ns - start_us * 1000, 0)};
     int64_t *own = map_slot(&paddle->drawn_ends, item->place.lane, item->place.depth);
     if (own)
         *own = end_ns;
@@ -198,6 +198,12 @@ static bool write_event(void *context, const struct ordered_event *item)
     return filed;
 }
 
+static bool copy_line(void *output, const struct sort_record *line)
+{
+    output_write(output, line->payload, line->size);
+    return true;
+}
+
 // Work names no process in this format, so each process's must follow its calls, as it does in Paddle's own files.
 static bool write_by_process(struct paddle *paddle)
 {
@@ -207,17 +213,10 @@ static bool write_by_process(struct paddle *paddle)
     if (!paddle->lines || !output_flush(&paddle->output))
         return false;
     output_init_memory(&paddle->output, &paddle->line);
-    struct sorter_reader *reader =
-        walk_ordered(paddle->ordered, write_event, paddle) ? sorter_read(paddle->lines) : NULL;
-    if (!reader)
+    if (!walk_ordered(paddle->ordered, write_event, paddle))
         return false;
     output_init(&paddle->output, fd, name);
-    struct sort_record record;
-    enum step step;
-    while ((step = sorter_next(reader, &record)) == STEP_ITEM)
-        output_write(&paddle->output, record.payload, record.size);
-    sorter_reader_close(reader);
-    return step == STEP_END;
+    return sorter_visit(paddle->lines, copy_line, &paddle->output);
 }
 
 static bool write_file(struct paddle *paddle)
@@ -243,13 +242,12 @@ static bool write_trace(const struct export_job *job)
         .trace = job->trace, .catalog = trace_catalog(job->trace), .ordered = ordered_open(job->trace)};
     output_init(&paddle.output, job->fd, job->name);
     bool ok = paddle.ordered && write_file(&paddle);
-    omissions_report(&paddle.omissions, job, "ranks, free-form arguments, or the names of copies and fills");
+    omissions_finish(&paddle.omissions, job, "ranks, free-form arguments, or the names of copies and fills");
     ordered_close(paddle.ordered);
     array_free(&paddle.addresses);
     array_free(&paddle.is_used);
     array_free(&paddle.units);
     map_free(&paddle.drawn_ends);
-    omissions_free(&paddle.omissions);
     buffer_free(&paddle.text);
     buffer_free(&paddle.line);
     sorter_close(paddle.lines);

@@ -148,8 +148,7 @@ static bool write_trace(const struct export_job *job)
     omit(job->omissions, "backward_arrow", perfetto.backward_arrows,
          "Work that seems to start before its launch has no arrow. Its correlation still ties the two.");
     omit(job->omissions, "sample_not_finite", perfetto.bad_samples, "A sample that is infinite or NaN is left out.");
-    omit(job->omissions, "changed_name", perfetto.changed_names,
-         "A name has bytes that the format does not allow. Each became U+FFFD.");
+    omissions_finish_names(&perfetto.omissions, job);
     ordered_close(perfetto.ordered);
     array_free(&perfetto.addresses);
     map_free(&perfetto.tracks);
@@ -158,7 +157,6 @@ static bool write_trace(const struct export_job *job)
     buffer_free(&perfetto.packet);
     buffer_free(&perfetto.news);
     buffer_free(&perfetto.text);
-    buffer_free(&perfetto.repaired);
     return ok;
 }
 

@@ -1,8 +1,6 @@
 // The sequence of packets, and the strings that it interns.
 #include "export/perfetto/perfetto.h"
 
-#include "base/utf8.h"
-
 enum {
     TRACE_PACKET = 1,
     PACKET_SEQUENCE = 10,
@@ -14,16 +12,9 @@ enum {
 
 #define SEQUENCE_STATE_CLEARED 1
 
-static void put_text(struct perfetto *perfetto, struct buffer *out, unsigned field, struct bytes text)
-{
-    struct bytes repaired = utf8_repaired(text, &perfetto->repaired);
-    perfetto->changed_names += repaired.data != text.data;
-    proto_bytes(out, field, repaired);
-}
-
 void perfetto_put_text(struct perfetto *perfetto, unsigned field, struct bytes text)
 {
-    put_text(perfetto, &perfetto->packet, field, text);
+    proto_bytes(&perfetto->packet, field, omissions_name(&perfetto->omissions, text));
 }
 
 static uint64_t intern(struct perfetto *perfetto, enum perfetto_pool pool, int64_t key, struct bytes text)
@@ -35,7 +26,7 @@ static uint64_t intern(struct perfetto *perfetto, enum perfetto_pool pool, int64
     *id = (int64_t)++perfetto->last_id;
     size_t entry = proto_begin(&perfetto->news, pool);
     proto_varint(&perfetto->news, INTERNED_ID, perfetto->last_id);
-    put_text(perfetto, &perfetto->news, INTERNED_TEXT, text);
+    proto_bytes(&perfetto->news, INTERNED_TEXT, omissions_name(&perfetto->omissions, text));
     proto_end(&perfetto->news, entry);
     return perfetto->last_id;
 }
@@ -62,7 +53,7 @@ void perfetto_send(struct perfetto *perfetto)
     output_bytes(&perfetto->output, buffer_bytes(head));
     output_bytes(&perfetto->output, buffer_bytes(packet));
     head->size = packet->size = 0;
-    perfetto->failed |= packet->failed || head->failed || perfetto->words.failed || perfetto->repaired.failed;
+    perfetto->failed |= packet->failed || head->failed || perfetto->words.failed || perfetto->omissions.name.failed;
 }
 
 void perfetto_start(struct perfetto *perfetto)

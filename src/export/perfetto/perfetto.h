@@ -3,8 +3,8 @@
 #define EXPORT_PERFETTO_PERFETTO_H
 
 #include "base/output.h"
-#include "export/exporter.h"
 #include "export/lane_addresses.h"
+#include "export/omissions.h"
 #include "export/perfetto/protobuf.h"
 #include "timeline/ordered.h"
 
@@ -27,8 +27,9 @@ struct perfetto {
     struct map interned;  // the id within its pool, by pool and string
     uint64_t last_id;
     struct buffer packet, news; // the packet in the making, and the strings that it is the first to use
-    struct buffer text, repaired;
-    int64_t changed_names, backward_arrows, bad_samples;
+    struct buffer text;
+    struct omissions omissions;
+    int64_t backward_arrows, bad_samples;
     bool failed; // memory ran out
     struct output output;
 };

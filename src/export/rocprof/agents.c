@@ -41,7 +41,7 @@ bool rocprof_number_agents(struct rocprof *rocprof)
         while (map_find(&taken, device->rank, agent))
             agent++;
         rocprof->agents.items[id] = agent;
-        rocprof->spare_agent = agent < rocprof->spare_agent ? rocprof->spare_agent : agent + 1;
+        rocprof->spare_agent = most_of(rocprof->spare_agent, agent + 1);
         ok = map_slot(&taken, device->rank, agent) != NULL;
         if (ok && is_host(device) && !map_find(&rocprof->host_agents, device->rank, 0)) {
             int64_t *host = map_slot(&rocprof->host_agents, device->rank, 0);

@@ -167,7 +167,6 @@ static void release(struct rocprof *rocprof)
     map_free(&rocprof->kernel_ids);
     map_free(&rocprof->total_index);
     buffer_free(&rocprof->text);
-    omissions_free(&rocprof->omissions);
     folder_close(&rocprof->folder);
 }
 
@@ -195,7 +194,7 @@ static bool write_trace(const struct export_job *job)
               rocprof_number_agents(&rocprof) && walk_ordered(rocprof.ordered, rocprof_add_event, &rocprof);
     ordered_close(rocprof.ordered);
     ok = ok && write_sets(&rocprof);
-    omissions_report(
+    omissions_finish(
         &rocprof.omissions, job,
         "the names and sizes of copies, free-form arguments, or a number that was not recorded, which becomes 0");
     release(&rocprof);

@@ -224,8 +224,8 @@ static void bind_cell(struct sql_database *database, int position, enum field_ty
 
 static bool insert_rows(struct sql_database *database, struct table *table, uint64_t fields)
 {
-    struct cell *row = calloc(table->field_count, sizeof *row);
-    enum step step = row || fail_out_of_memory() ? table_next(table, row) : STEP_FAILED;
+    struct cell *row = allocate(table->field_count, sizeof *row);
+    enum step step = row ? table_next(table, row) : STEP_FAILED;
     while (step == STEP_ITEM) {
         for (size_t i = 0; i < field_count_of(table); i++)
             if (row[i].present && (fields >> (i < 63 ? i : 63) & 1))

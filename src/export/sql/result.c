@@ -121,10 +121,8 @@ static bool fill_row(struct table *table, uint64_t index, struct cell *row)
     struct sort_record record;
     if (sorter_next(result->reader, &record) != STEP_ITEM)
         return false;
-    if (strings_count(&result->fleeting) > WINDOW_ROWS) {
+    if (strings_count(&result->fleeting) > WINDOW_ROWS)
         strings_free(&result->fleeting);
-        result->fleeting = (struct strings){0};
-    }
     struct strings *home = index < WINDOW_ROWS ? &result->kept : &result->fleeting;
     struct bytes rest = {record.payload, record.size};
     struct arg value;
@@ -152,11 +150,11 @@ struct table *sql_result(sqlite3_stmt *statement)
     struct result *result = allocate(1, sizeof *result);
     if (!result)
         return NULL;
-    result->fields = calloc(count, sizeof *result->fields);
-    result->contents = calloc(count, sizeof *result->contents);
+    result->fields = allocate(count, sizeof *result->fields);
+    result->contents = allocate(count, sizeof *result->contents);
     result->table = (struct table){result->fields, count, 0, fill_row, close_result, 0, NULL};
     result->rows = sorter_open();
-    bool ok = result->rows && ((result->fields && result->contents) || fail_out_of_memory());
+    bool ok = result->rows && result->fields && result->contents;
     for (size_t i = 0; ok && i < count; i++)
         ok = name_field(result, &result->fields[i], sqlite3_column_name(statement, (int)i));
     if (ok && read_rows(result, statement))

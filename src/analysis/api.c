@@ -29,17 +29,11 @@ static void fill_more(const struct name_group *group, struct cell *cell)
     cell[2] = cell_integer(group->idle_ns);
 }
 
-const struct name_table api_by_name = {&api_table,    fields, COUNT_OF(fields), KIND_BIT(EVENT_CALL),
-                                       COL_SYSTEM_NS, join,   complete,         fill_more};
-
-static struct table *open_table(struct trace *trace)
-{
-    return name_table_open(trace, &api_by_name);
-}
-
 const struct table_spec api_table = {
     .name = "api",
     .title = "API calls",
     .summary = "Host time by API call",
-    .open = open_table,
+    .fields = fields,
+    .field_count = COUNT_OF(fields),
+    .by_name = &(const struct name_table){ONLY(CALL), COL_SYSTEM_NS, join, complete, fill_more},
 };

@@ -136,5 +136,5 @@ const struct table_spec breakdown_table = {
     .name = "breakdown",
     .title = "Breakdown",
     .summary = "Each device's busy and idle time: compute, communication, copies and rendering",
-    .open = open_table,
+    .open_own = open_table,
 };

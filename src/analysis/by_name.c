@@ -229,15 +229,16 @@ static void release_tables(void *result)
 static void fill(struct trace *trace, const void *rows, size_t index, struct cell *cell)
 {
     struct built_table *table = (struct built_table *)rows;
-    const struct name_table *subject = table->rows.wider ? table->rows.wider : table->subject;
+    const struct name_table *subject = table->subject;
     struct name_group group = name_rows_group(&table->rows, name_rows_at(&table->rows, index));
     if (subject->complete)
         subject->complete(trace, &group);
     name_table_cells(subject, &table->rows, &group, cell);
 }
 
-struct table *name_table_open(struct trace *trace, const struct name_table *subject)
+struct table *name_table_open(const struct table_spec *spec, struct trace *trace)
 {
+    const struct name_table *subject = spec->by_name;
     static const struct derivation derivation = {sizeof(struct built_tables), NULL, release_tables};
     struct built_tables *built = trace_derive(trace, &derivation);
     if (!built)
@@ -255,9 +256,8 @@ struct table *name_table_open(struct trace *trace, const struct name_table *subj
         }
         built->count++;
     }
-    subject = table->rows.wider ? table->rows.wider : subject;
-    struct table *opened =
-        table_over(trace, subject->fields, subject->field_count, table, table->rows.list.count, fill);
+    struct table *opened = table_over(trace, spec->fields, spec->field_count + table->rows.more_fields, table,
+                                      table->rows.list.count, fill);
     if (opened)
         opened->note = table->rows.note;
     return opened;

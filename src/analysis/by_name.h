@@ -45,8 +45,8 @@ struct name_rows {
     size_t ordered;
     wide_sum total_ns;
     double run_ns;
-    const char *note;               // as in struct table
-    const struct name_table *wider; // whose fields these rows need, in place of their own table's; or NULL
+    const char *note;   // as in struct table
+    size_t more_fields; // that these rows need, beyond their table's count
 };
 
 bool name_rows_build(struct trace *trace, uint32_t kinds, enum column amount, struct name_rows *rows);
@@ -82,9 +82,6 @@ static inline int64_t name_weight(int64_t total_ns, int64_t device_ns)
 // clang-format on
 
 struct name_table {
-    const struct table_spec *spec;
-    const struct field *fields;
-    size_t field_count;
     uint32_t kinds;
     enum column amount;
     // Each of these may be NULL. The first does any further scans, and the second sets what they found for one group.
@@ -93,9 +90,7 @@ struct name_table {
     void (*fill_more)(const struct name_group *group, struct cell *cell); // the fields after the shared ones
 };
 
-extern const struct name_table kernels_by_name, transfers_by_name, markers_by_name, api_by_name;
-
-struct table *name_table_open(struct trace *trace, const struct name_table *subject);
+struct table *name_table_open(const struct table_spec *spec, struct trace *trace);
 void name_table_cells(const struct name_table *subject, const struct name_rows *rows, const struct name_group *group,
                       struct cell *cell);
 

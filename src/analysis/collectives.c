@@ -120,6 +120,23 @@ static bool add_rows(struct row_adder *adder)
     return ok;
 }
 
+static const struct field fields[] = {
+    {"index", FIELD_INTEGER, SHOW_FIRST, "No."},
+    {"name", FIELD_SYMBOL, SHOW_LAST, "Collective"},
+    {"rank", FIELD_INTEGER, SHOW_ALWAYS, "Rank"},
+    {"arrival_ns", FIELD_TIME, SHOW_ALWAYS, "Arrival"},
+    {"duration_ns", FIELD_DURATION, SHOW_IF_ROOM, "Length"},
+    {"wait_ns", FIELD_DURATION, SHOW_ALWAYS, "Wait"},
+    {"shortest_ns", FIELD_DURATION, SHOW_IF_ROOM, "Shortest"},
+    {"operation", FIELD_TEXT, SHOW_ALWAYS, "Operation"},
+    {"group", FIELD_TEXT, SHOW_IF_ROOM, "Group"},
+    {"group_size", FIELD_INTEGER, SHOW_IF_ROOM, "Ranks"},
+    {"bytes", FIELD_BYTES, SHOW_ALWAYS, "Bytes"},
+    {"algorithm_bytes_per_second", FIELD_RATE, SHOW_IF_ROOM, "Rate"},
+    {"bus_bytes_per_second", FIELD_RATE, SHOW_ALWAYS, "Bus rate"},
+    {"device", FIELD_INTEGER, SHOW_IF_NONZERO, "Device"},
+};
+
 static void fill(struct trace *trace, const struct sort_record *record, struct cell *cell)
 {
     const struct catalog *catalog = trace_catalog(trace);
@@ -142,32 +159,15 @@ static void fill(struct trace *trace, const struct sort_record *record, struct c
     cell[2] = cell_integer(catalog->devices.items[row->device].number);
 }
 
-static struct table *open_collectives(struct trace *trace)
-{
-    static const struct field fields[] = {
-        {"index", FIELD_INTEGER, SHOW_FIRST, "No."},
-        {"name", FIELD_SYMBOL, SHOW_LAST, "Collective"},
-        {"rank", FIELD_INTEGER, SHOW_ALWAYS, "Rank"},
-        {"arrival_ns", FIELD_TIME, SHOW_ALWAYS, "Arrival"},
-        {"duration_ns", FIELD_DURATION, SHOW_IF_ROOM, "Length"},
-        {"wait_ns", FIELD_DURATION, SHOW_ALWAYS, "Wait"},
-        {"shortest_ns", FIELD_DURATION, SHOW_IF_ROOM, "Shortest"},
-        {"operation", FIELD_TEXT, SHOW_ALWAYS, "Operation"},
-        {"group", FIELD_TEXT, SHOW_IF_ROOM, "Group"},
-        {"group_size", FIELD_INTEGER, SHOW_IF_ROOM, "Ranks"},
-        {"bytes", FIELD_BYTES, SHOW_ALWAYS, "Bytes"},
-        {"algorithm_bytes_per_second", FIELD_RATE, SHOW_IF_ROOM, "Rate"},
-        {"bus_bytes_per_second", FIELD_RATE, SHOW_ALWAYS, "Bus rate"},
-        {"device", FIELD_INTEGER, SHOW_IF_NONZERO, "Device"},
-    };
-    return table_over_sorter(trace, fields, COUNT_OF(fields), add_rows, fill);
-}
-
 const struct table_spec collectives_table = {
     .name = "collectives",
     .title = "Collectives",
     .summary = "What each collective moved, when each rank arrived, and how long it waited",
     .only_on_request = true,
     .needs_args = true,
-    .open = open_collectives,
+    .has_row_per_event = true,
+    .fields = fields,
+    .field_count = COUNT_OF(fields),
+    .add_rows = add_rows,
+    .fill_from = fill,
 };

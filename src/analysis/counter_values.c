@@ -1,7 +1,7 @@
 #include "analysis/counter_values.h"
 
 #include "analysis/counter_rows.h"
-#include "base/map.h"
+#include "analysis/keyed_array.h"
 #include "counters/formula.h"
 
 #include <math.h>
@@ -9,7 +9,7 @@
 #define ANY_PASS (-1)
 
 struct parsed_formula {
-    bool is_sound;
+    bool is_parsed, is_sound;
     struct formula formula;
 };
 
@@ -21,15 +21,13 @@ struct sighting {
 
 struct counter_values {
     struct catalog *catalog;
-    struct counter_rows rows;
     struct dispatch_events dispatch;
     ARRAY(struct counter_value) values;
     ARRAY(struct sighting) sightings; // by name
     uint64_t visit;                   // rises with each dispatch
     int64_t ordinal;
-    ARRAY(struct parsed_formula) formulas;
-    struct map formula_numbers; // by text: its index plus one
-    int64_t pass;               // that the formula being evaluated reads
+    KEYED_ARRAY(struct parsed_formula) formulas; // by text
+    int64_t pass;                                // that the formula being evaluated reads
 };
 
 static double value_of(const struct event *event)
@@ -115,22 +113,13 @@ static bool read_input(void *context, const struct formula *formula, const struc
     return true;
 }
 
-static const struct parsed_formula *parsed(struct counter_values *walk, int64_t text)
-{
-    int64_t *number = map_slot(&walk->formula_numbers, text, 0);
-    if (number && !*number) {
-        if (!array_push(&walk->formulas, (struct parsed_formula){0}))
-            return NULL;
-        *number = (int64_t)walk->formulas.count;
-        struct parsed_formula *fresh = &walk->formulas.items[*number - 1];
-        fresh->is_sound = formula_parse(strings_text(&walk->catalog->strings, text), &fresh->formula);
-    }
-    return number ? &walk->formulas.items[*number - 1] : NULL;
-}
-
 static bool derive(struct counter_values *walk, int64_t text, double *value)
 {
-    const struct parsed_formula *found = parsed(walk, text);
+    struct parsed_formula *found = keyed_array_at(&walk->formulas, text, 0);
+    if (found && !found->is_parsed) {
+        found->is_parsed = true;
+        found->is_sound = formula_parse(strings_text(&walk->catalog->strings, text), &found->formula);
+    }
     if (!found || !found->is_sound)
         return found != NULL;
     walk->pass = common_pass(walk, &found->formula);
@@ -165,55 +154,35 @@ static bool add_event(struct counter_values *walk, size_t index)
     return true;
 }
 
-enum step counter_values_next(struct counter_values *walk, struct dispatch_values *dispatch)
+static bool visit_dispatch(struct counter_values *walk, dispatch_visitor visit, void *context)
 {
-    do {
-        enum step step = counter_rows_next(&walk->rows, &walk->dispatch);
-        if (step != STEP_ITEM)
-            return step;
-        walk->visit++;
-        walk->values.count = 0;
-        for (size_t i = 0; i < walk->dispatch.list.count; i++)
-            if (!event_is_counter_input(&walk->dispatch.list.items[i]) && !add_event(walk, i))
-                return STEP_FAILED;
-    } while (!walk->values.count);
+    walk->visit++;
+    walk->values.count = 0;
+    for (size_t i = 0; i < walk->dispatch.list.count; i++)
+        if (!event_is_counter_input(&walk->dispatch.list.items[i]) && !add_event(walk, i))
+            return false;
+    if (!walk->values.count)
+        return true;
     const struct event *about = &walk->dispatch.list.items[0];
     int64_t number = event_get(about, COL_ID);
     walk->ordinal++;
-    *dispatch = (struct dispatch_values){about, number == VALUE_NULL ? walk->ordinal : number, walk->values.items,
-                                         walk->values.count};
-    return STEP_ITEM;
+    return visit(context, &(struct dispatch_values){about, number == VALUE_NULL ? walk->ordinal : number,
+                                                    walk->values.items, walk->values.count});
 }
 
-struct counter_values *counter_values_open(struct trace *trace)
+bool counter_values_visit(struct trace *trace, dispatch_visitor visit, void *context)
 {
-    struct counter_values *walk = allocate(1, sizeof *walk);
-    if (!walk)
-        return NULL;
-    walk->catalog = trace_catalog(trace);
-    if (counter_rows_open(&walk->rows, trace))
-        return walk;
-    counter_values_close(walk);
-    return NULL;
-}
-
-bool counter_values_rewind(struct counter_values *walk)
-{
-    walk->ordinal = 0;
-    return counter_rows_rewind(&walk->rows);
-}
-
-void counter_values_close(struct counter_values *walk)
-{
-    if (!walk)
-        return;
-    for (size_t i = 0; i < walk->formulas.count; i++)
-        formula_free(&walk->formulas.items[i].formula);
-    array_free(&walk->formulas);
-    map_free(&walk->formula_numbers);
-    array_free(&walk->sightings);
-    array_free(&walk->values);
-    array_free(&walk->dispatch.list);
-    counter_rows_close(&walk->rows);
-    free(walk);
+    struct counter_values walk = {.catalog = trace_catalog(trace)};
+    struct counter_rows rows;
+    enum step step = counter_rows_open(&rows, trace) ? counter_rows_next(&rows, &walk.dispatch) : STEP_FAILED;
+    while (step == STEP_ITEM)
+        step = visit_dispatch(&walk, visit, context) ? counter_rows_next(&rows, &walk.dispatch) : STEP_FAILED;
+    counter_rows_close(&rows);
+    for (size_t i = 0; i < walk.formulas.count; i++)
+        formula_free(&walk.formulas.items[i].formula);
+    keyed_array_free(&walk.formulas);
+    array_free(&walk.sightings);
+    array_free(&walk.values);
+    array_free(&walk.dispatch.list);
+    return step == STEP_END;
 }

@@ -10,7 +10,6 @@ struct counter_value {
     double value; // NaN for null
 };
 
-// Valid until the next call.
 struct dispatch_values {
     const struct event *about; // its time, track, correlation and sizes; LABEL is the kernel
     int64_t number;
@@ -18,12 +17,8 @@ struct dispatch_values {
     size_t count;
 };
 
-struct counter_values;
-
-// Dispatches come by process, then by number. Close the walk before the trace; NULL is fine.
-struct counter_values *counter_values_open(struct trace *trace);
-enum step counter_values_next(struct counter_values *walk, struct dispatch_values *dispatch);
-bool counter_values_rewind(struct counter_values *walk);
-void counter_values_close(struct counter_values *walk);
+typedef bool (*dispatch_visitor)(void *context, const struct dispatch_values *dispatch);
+// Dispatches come by process, then by number, until `visit` fails.
+bool counter_values_visit(struct trace *trace, dispatch_visitor visit, void *context);
 
 #endif

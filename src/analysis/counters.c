@@ -1,12 +1,10 @@
 #include "analysis/counter_values.h"
 #include "analysis/tables.h"
 
-struct counters {
-    struct table table;
-    struct trace *trace;
-    struct counter_values *walk;
-    struct dispatch_values dispatch;
-    size_t next_value;
+struct counter_row {
+    int64_t dispatch, correlation;
+    uint32_t kernel, process;
+    struct counter_value counter;
 };
 
 static const struct field fields[] = {
@@ -16,56 +14,36 @@ static const struct field fields[] = {
     {"correlation", FIELD_INTEGER, SHOW_NEVER, NULL},
 };
 
-static bool fill_row(struct table *table, uint64_t index, struct cell *cell)
+static void fill(struct trace *trace, const struct sort_record *record, struct cell *cell)
 {
-    struct counters *counters = (struct counters *)table;
-    (void)index;
-    if (counters->next_value == counters->dispatch.count) {
-        counters->next_value = 0;
-        if (counter_values_next(counters->walk, &counters->dispatch) != STEP_ITEM)
+    const struct catalog *catalog = trace_catalog(trace);
+    const struct counter_row *row = record->payload;
+    *cell++ = cell_integer(row->dispatch);
+    *cell++ = cell_text(names_bytes(trace_names(trace), row->kernel));
+    *cell++ = cell_text(catalog_bytes(catalog, row->counter.name));
+    *cell++ = cell_real(row->counter.value);
+    *cell++ = cell_integer(catalog->processes.items[row->process].rank);
+    *cell++ = cell_integer(catalog->processes.items[row->process].pid);
+    *cell++ = cell_integer(row->correlation);
+}
+
+static bool add_dispatch(void *context, const struct dispatch_values *dispatch)
+{
+    const struct row_adder *adder = context;
+    const struct event *about = dispatch->about;
+    uint32_t process = trace_catalog(adder->trace)->tracks.items[event_get(about, COL_TRACK)].process;
+    for (size_t i = 0; i < dispatch->count; i++) {
+        struct counter_row row = {dispatch->number, event_get(about, COL_CORRELATION),
+                                  (uint32_t)event_get(about, COL_LABEL), process, dispatch->values[i]};
+        if (!sorter_add(adder->rows, (struct sort_key){0}, &row, sizeof row))
             return false;
     }
-    const struct catalog *catalog = trace_catalog(counters->trace);
-    const struct event *about = counters->dispatch.about;
-    const struct process *process =
-        &catalog->processes.items[catalog->tracks.items[event_get(about, COL_TRACK)].process];
-    struct counter_value value = counters->dispatch.values[counters->next_value++];
-    *cell++ = cell_integer(counters->dispatch.number);
-    *cell++ = cell_text(names_bytes(trace_names(counters->trace), event_get(about, COL_LABEL)));
-    *cell++ = cell_text(catalog_bytes(catalog, value.name));
-    *cell++ = cell_real(value.value);
-    *cell++ = cell_integer(process->rank);
-    *cell++ = cell_integer(process->pid);
-    *cell++ = cell_integer(event_get(about, COL_CORRELATION));
     return true;
 }
 
-static void close_table(struct table *table)
+static bool add_rows(struct row_adder *adder)
 {
-    counter_values_close(((struct counters *)table)->walk);
-    free(table);
-}
-
-static bool count_rows(struct counters *counters)
-{
-    enum step step;
-    for (struct dispatch_values dispatch; (step = counter_values_next(counters->walk, &dispatch)) == STEP_ITEM;)
-        counters->table.row_count += dispatch.count;
-    return step == STEP_END && counter_values_rewind(counters->walk);
-}
-
-static struct table *open_table(struct trace *trace)
-{
-    struct counters *counters = malloc(sizeof *counters);
-    if (!counters)
-        return (void)fail_out_of_memory(), NULL;
-    *counters = (struct counters){.table = {fields, COUNT_OF(fields), 0, fill_row, close_table, 0, NULL},
-                                  .trace = trace,
-                                  .walk = counter_values_open(trace)};
-    if (counters->walk && count_rows(counters))
-        return &counters->table;
-    close_table(&counters->table);
-    return NULL;
+    return counter_values_visit(adder->trace, add_dispatch, adder);
 }
 
 const struct table_spec counters_table = {
@@ -73,5 +51,9 @@ const struct table_spec counters_table = {
     .title = "Counters",
     .summary = "Each hardware counter's value for each dispatch",
     .only_on_request = true,
-    .open = open_table,
+    .has_row_per_event = true,
+    .fields = fields,
+    .field_count = COUNT_OF(fields),
+    .add_rows = add_rows,
+    .fill_from = fill,
 };

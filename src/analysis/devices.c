@@ -128,5 +128,5 @@ const struct table_spec devices_table = {
     .name = "devices",
     .title = "Devices",
     .summary = "Each device, with the properties that the source gave",
-    .open = open_table,
+    .open_own = open_table,
 };

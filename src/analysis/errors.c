@@ -1,17 +1,13 @@
+#include "analysis/keyed_array.h"
 #include "analysis/tables.h"
-#include "base/map.h"
 
 struct error_row {
     uint32_t name, code_name;
     bool returned;
     int64_t code, calls, first_ns;
-    size_t number; // in the order found, which settles ties
 };
 
-struct errors {
-    ARRAY(struct error_row) list;
-    struct map numbers; // each row's index plus one
-};
+typedef KEYED_ARRAY(struct error_row) error_rows;
 
 static const struct field fields[] = {
     {"name", FIELD_TEXT, SHOW_LAST, "Call"},       {"code", FIELD_INTEGER, SHOW_ALWAYS, "Code"},
@@ -19,9 +15,9 @@ static const struct field fields[] = {
     {"code_name", FIELD_TEXT, SHOW_NEVER, NULL},   {"outcome", FIELD_TEXT, SHOW_ALWAYS, "Outcome"},
 };
 
-static void fill(struct trace *trace, const void *rows, size_t index, struct cell *cell)
+static void fill(struct trace *trace, const struct sort_record *record, struct cell *cell)
 {
-    const struct error_row *row = &((const struct errors *)rows)->list.items[index];
+    const struct error_row *row = record->payload;
     struct bytes code_name = catalog_bytes(trace_catalog(trace), row->code_name);
     struct bytes failure = code_name.size ? code_name : bytes_of("failed");
     *cell++ = cell_text(names_bytes(trace_names(trace), row->name));
@@ -32,16 +28,15 @@ static void fill(struct trace *trace, const void *rows, size_t index, struct cel
     *cell++ = cell_text(row->returned ? failure : bytes_of("never returned"));
 }
 
-static bool add_error(struct errors *errors, struct error_row error)
+static bool add_error(error_rows *errors, struct error_row error)
 {
-    int64_t *number = map_slot(&errors->numbers, 2 * (int64_t)error.name + error.returned, error.code);
-    error.number = errors->list.count + 1;
-    if (!number || (!*number && !array_push(&errors->list, error)))
+    struct error_row *row = keyed_array_at(errors, 2 * (int64_t)error.name + error.returned, error.code);
+    if (!row)
         return false;
-    *number = *number ? *number : (int64_t)error.number;
-    struct error_row *row = &errors->list.items[*number - 1];
+    if (!row->calls)
+        *row = error;
     row->calls++;
-    row->first_ns = error.first_ns < row->first_ns ? error.first_ns : row->first_ns;
+    row->first_ns = least_of(row->first_ns, error.first_ns);
     return true;
 }
 
@@ -63,44 +58,28 @@ static bool add_batch(void *context, const struct batch *batch)
     return true;
 }
 
-// A call that never returned is likely why the user is looking, so it leads.
-static int compare_rows(const void *left, const void *right)
+static bool add_rows(struct row_adder *adder)
 {
-    const struct error_row *a = left, *b = right;
-    if (a->returned != b->returned)
-        return a->returned - b->returned;
-    if (a->first_ns != b->first_ns)
-        return a->first_ns < b->first_ns ? -1 : 1;
-    return (a->number > b->number) - (a->number < b->number);
-}
-
-static bool build(struct trace *trace, void *result)
-{
-    struct errors *errors = result;
+    error_rows errors = {0};
     struct selection selection = {.kinds = KIND_BIT(EVENT_CALL),
                                   .columns = COL_BIT(COL_VALUE) | COL_BIT(COL_LABEL),
                                   .only_flagged = FLAG_FAILED | FLAG_UNFINISHED};
-    bool ok = trace_visit(trace, &selection, FILTER_ALL, add_batch, errors);
-    map_free(&errors->numbers);
-    array_sort(&errors->list, compare_rows);
+    bool ok = trace_visit(adder->trace, &selection, FILTER_ALL, add_batch, &errors);
+    // A call that never returned is likely why the user is looking, so it leads.
+    for (size_t i = 0; ok && i < errors.count; i++) {
+        const struct error_row *row = &errors.items[i];
+        ok = sorter_add(adder->rows, (struct sort_key){row->returned, row->first_ns, 0}, row, sizeof *row);
+    }
+    keyed_array_free(&errors);
     return ok;
-}
-
-static void release(void *result)
-{
-    array_free(&((struct errors *)result)->list);
-}
-
-static struct table *open_table(struct trace *trace)
-{
-    static const struct derivation derivation = {sizeof(struct errors), build, release};
-    const struct errors *errors = trace_derive(trace, &derivation);
-    return errors ? table_over(trace, fields, COUNT_OF(fields), errors, errors->list.count, fill) : NULL;
 }
 
 const struct table_spec errors_table = {
     .name = "errors",
     .title = "Errors",
     .summary = "API calls that failed or never returned",
-    .open = open_table,
+    .fields = fields,
+    .field_count = COUNT_OF(fields),
+    .add_rows = add_rows,
+    .fill_from = fill,
 };

@@ -76,40 +76,18 @@ static bool add_frame(void *context, const struct frame *frame)
     return sorter_add(sums->rows, (struct sort_key){0}, &row, sizeof row);
 }
 
-static bool build(struct trace *trace, void *result)
-{
-    struct frame_sums *sums = result;
-    struct sorter *work = sorter_open();
-    sums->rows = sorter_open();
-    bool ok = work && sums->rows &&
-              (!trace_count(trace, ONLY(FRAME)) ||
-               (work_visit(trace, FILTER_KERNELS, add_work, work) && lookahead_start(&sums->work, sorter_read(work)) &&
-                frames_visit(trace, FILTER_PART, add_frame, sums)));
-    sorter_reader_close(sums->work.reader);
-    sorter_close(work);
-    return ok;
-}
-
-static void release(void *result)
-{
-    sorter_close(((struct frame_sums *)result)->rows);
-}
-
-static bool visit_sums(struct row_adder *adder, bool (*add)(void *adder, const struct sort_record *record))
-{
-    static const struct derivation derivation = {sizeof(struct frame_sums), build, release};
-    const struct frame_sums *sums = trace_derive(adder->trace, &derivation);
-    return sums && sorter_visit(sums->rows, add, adder);
-}
-
-static bool add_as_frame(void *adder, const struct sort_record *record)
-{
-    return sorter_add(((struct row_adder *)adder)->rows, record->key, record->payload, record->size);
-}
-
 static bool add_frames(struct row_adder *adder)
 {
-    return visit_sums(adder, add_as_frame);
+    struct trace *trace = adder->trace;
+    if (!trace_count(trace, ONLY(FRAME)))
+        return true;
+    struct frame_sums sums = {.rows = adder->rows};
+    struct sorter *work = sorter_open();
+    bool ok = work && work_visit(trace, FILTER_KERNELS, add_work, work) &&
+              lookahead_start(&sums.work, sorter_read(work)) && frames_visit(trace, FILTER_PART, add_frame, &sums);
+    sorter_reader_close(sums.work.reader);
+    sorter_close(work);
+    return ok;
 }
 
 static void fill_frame(struct trace *trace, const struct sort_record *record, struct cell *cell)
@@ -153,8 +131,10 @@ static bool add_steps(struct row_adder *adder)
     if (!trace_count(trace, ONLY(FRAME)) || !trace_count(trace, KINDS_DEVICE_WORK))
         return true;
     const struct work_table *table = work_table_of(trace);
-    return table &&
-           (!(table->has_operators || names_an_operator(trace_catalog(trace))) || visit_sums(adder, add_as_step));
+    if (!table || !(table->has_operators || names_an_operator(trace_catalog(trace))))
+        return table != NULL;
+    struct sorter *frames = table_rows(&frames_table, trace, NULL);
+    return frames && sorter_visit(frames, add_as_step, adder);
 }
 
 static void fill_step(struct trace *trace, const struct sort_record *record, struct cell *cell)
@@ -170,26 +150,22 @@ static void fill_step(struct trace *trace, const struct sort_record *record, str
         *cell++ = cell_integer(row->pass_ns[pass]);
 }
 
-static struct table *open_frames(struct trace *trace)
-{
-    return table_over_sorter(trace, frame_fields, COUNT_OF(frame_fields), add_frames, fill_frame);
-}
-
-static struct table *open_steps(struct trace *trace)
-{
-    return table_over_sorter(trace, step_fields, COUNT_OF(step_fields), add_steps, fill_step);
-}
-
 const struct table_spec frames_table = {
     .name = "frames",
     .title = "Frames",
     .summary = "Each frame or training step, with the device work launched in it",
-    .open = open_frames,
+    .fields = frame_fields,
+    .field_count = COUNT_OF(frame_fields),
+    .add_rows = add_frames,
+    .fill_from = fill_frame,
 };
 
 const struct table_spec steps_table = {
     .name = "steps",
     .title = "Steps",
     .summary = "A framework's device time in each step: forward, backward and optimizer",
-    .open = open_steps,
+    .fields = step_fields,
+    .field_count = COUNT_OF(step_fields),
+    .add_rows = add_steps,
+    .fill_from = fill_step,
 };

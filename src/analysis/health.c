@@ -33,5 +33,5 @@ const struct table_spec health_table = {
     .name = "health",
     .title = "Health",
     .summary = "What was lost, cut or skipped",
-    .open = open_table,
+    .open_own = open_table,
 };

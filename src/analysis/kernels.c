@@ -5,9 +5,10 @@
     "vkSetDebugUtilsObjectNameEXT, or put debug-utils labels around the dispatches. For llama.cpp and ggml, set "      \
     "GGML_VK_DEBUG_MARKERS=1."
 
-static const struct field fields[] = {NAME_ROW_FIELDS(FIELD_SYMBOL, "Kernel")};
+// The last so many fields appear only where some kernel has no name.
+#define UNNAMED_FIELDS 3
 
-static const struct field unnamed_fields[] = {
+static const struct field fields[] = {
     NAME_ROW_FIELDS(FIELD_SYMBOL, "Kernel"),
     {"grid", FIELD_TRIPLE, SHOW_ALWAYS, "Grid"},
     {"block", FIELD_TRIPLE, SHOW_ALWAYS, "Block"},
@@ -23,27 +24,16 @@ static void fill_more(const struct name_group *group, struct cell *cell)
     }
 }
 
-static const struct name_table with_unnamed_kernels = {
-    &kernels_table, unnamed_fields, COUNT_OF(unnamed_fields), KIND_BIT(EVENT_KERNEL), NO_AMOUNT, NULL, NULL, fill_more};
-
 static bool join(struct trace *trace, struct name_rows *rows)
 {
     for (size_t i = 0; i < rows->list.count; i++) {
         if (name_is_a_hash(strings_bytes(rows->strings, rows->list.items[i].name))) {
             rows->note = UNNAMED_NOTE;
-            rows->wider = &with_unnamed_kernels;
+            rows->more_fields = UNNAMED_FIELDS;
             return work_sizes_join(trace, EVENT_KERNEL, name_is_a_hash, rows);
         }
     }
     return true;
-}
-
-const struct name_table kernels_by_name = {
-    &kernels_table, fields, COUNT_OF(fields), KIND_BIT(EVENT_KERNEL), NO_AMOUNT, join, NULL, NULL};
-
-static struct table *open_table(struct trace *trace)
-{
-    return name_table_open(trace, &kernels_by_name);
 }
 
 const struct table_spec kernels_table = {
@@ -51,5 +41,7 @@ const struct table_spec kernels_table = {
     .title = "Kernels",
     .summary = "Device time by kernel",
     .single_scan = true,
-    .open = open_table,
+    .fields = fields,
+    .field_count = COUNT_OF(fields) - UNNAMED_FIELDS,
+    .by_name = &(const struct name_table){ONLY(KERNEL), NO_AMOUNT, join, .fill_more = fill_more},
 };

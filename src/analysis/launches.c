@@ -123,15 +123,14 @@ static bool add_rows(struct row_adder *adder)
     return ok;
 }
 
-static struct table *open_table(struct trace *trace)
-{
-    return table_over_sorter(trace, fields, COUNT_OF(fields), add_rows, fill);
-}
-
 const struct table_spec launches_table = {
     .name = "launches",
     .title = "Launches",
     .summary = "Every kernel launch in order, with its sizes, resources and call",
     .only_on_request = true,
-    .open = open_table,
+    .has_row_per_event = true,
+    .fields = fields,
+    .field_count = COUNT_OF(fields),
+    .add_rows = add_rows,
+    .fill_from = fill,
 };

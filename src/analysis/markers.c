@@ -51,17 +51,11 @@ static void fill_more(const struct name_group *group, struct cell *cell)
     cell[2] = cell_integer(group->marks);
 }
 
-const struct name_table markers_by_name = {&markers_table, fields, COUNT_OF(fields), KINDS_MARKERS,
-                                           NO_AMOUNT,      join,   complete,         fill_more};
-
-static struct table *open_table(struct trace *trace)
-{
-    return name_table_open(trace, &markers_by_name);
-}
-
 const struct table_spec markers_table = {
     .name = "markers",
     .title = "Markers",
     .summary = "The program's own ranges and marks, with the device work launched inside",
-    .open = open_table,
+    .fields = fields,
+    .field_count = COUNT_OF(fields),
+    .by_name = &(const struct name_table){KINDS_MARKERS, NO_AMOUNT, join, complete, fill_more},
 };

@@ -1,7 +1,6 @@
 // Device memory in use over time. A free need not say its size, so frees are first matched to their allocations by
 // address, and the changes then put in time order.
 #include "analysis/tables.h"
-#include "timeline/sorter.h"
 
 #define SLICES 200
 #define SKETCH_WIDTH 20
@@ -14,24 +13,23 @@ struct memory_row {
     uint32_t sketch;
 };
 
-struct memory {
-    ARRAY(struct memory_row) list;
-};
-
 struct change {
     int64_t bytes; // negative for a free
     uint32_t device, process;
 };
 
-struct collector {
+struct changes {
     struct trace *trace;
     struct sorter *by_address, *by_time;
+    // The last of those by address to have been matched.
+    struct change held;
+    struct sort_key held_key;
 };
 
-static bool collect(void *context, const struct batch *batch)
+static bool add_by_address(void *context, const struct batch *batch)
 {
-    const struct collector *collector = context;
-    const struct track *tracks = trace_catalog(collector->trace)->tracks.items;
+    const struct changes *changes = context;
+    const struct track *tracks = trace_catalog(changes->trace)->tracks.items;
     for (size_t row = 0; row < batch->count; row++) {
         int64_t kind = batch->column[COL_DETAIL][row], bytes = batch->column[COL_VALUE][row];
         bool is_free = batch->column[COL_FLAGS][row] & FLAG_FREE;
@@ -41,41 +39,34 @@ static bool collect(void *context, const struct batch *batch)
         uint32_t device = tracks[batch->column[COL_PEER_TRACK][row]].device;
         struct change change = {is_free ? -1 : bytes, device ? device : own->device, own->process};
         struct sort_key key = {own->process, batch->column[COL_ID][row], batch->column[COL_START][row]};
-        if (!sorter_add(collector->by_address, key, &change, sizeof change))
+        if (!sorter_add(changes->by_address, key, &change, sizeof change))
             return false;
     }
     return true;
 }
 
-static bool add_change(const struct collector *collector, struct change change, int64_t time_ns)
+static bool add_change(const struct changes *changes, struct change change, int64_t time_ns)
 {
     // Of one instant, frees come first.
     struct sort_key key = {(int64_t)change.process << 32 | change.device, time_ns, change.bytes};
-    return sorter_add(collector->by_time, key, NULL, 0);
+    return sorter_add(changes->by_time, key, NULL, 0);
 }
 
 // A free with no allocation before it gives back what was taken before the recording, and so changes nothing here.
-static bool match_frees(const struct collector *collector)
+static bool match_free(void *context, const struct sort_record *record)
 {
-    struct sorter_reader *reader = sorter_read(collector->by_address);
-    struct sort_record record;
-    struct sort_key held_key = {0};
-    struct change held = {0};
-    enum step step = reader ? sorter_next(reader, &record) : STEP_FAILED;
-    while (step == STEP_ITEM) {
-        struct change change = *(const struct change *)record.payload;
-        bool ok = true;
-        // An address that is given out again was freed, whether or not the trace says when.
-        if (held.bytes > 0 && record.key.first == held_key.first && record.key.second == held_key.second &&
-            (change.bytes < 0 || (record.key.second != VALUE_NULL && change.device == held.device)))
-            ok = add_change(collector, (struct change){-held.bytes, held.device, held.process}, record.key.third);
-        held = change;
-        held_key = record.key;
-        ok = ok && (change.bytes < 0 || add_change(collector, change, record.key.third));
-        step = ok ? sorter_next(reader, &record) : STEP_FAILED;
-    }
-    sorter_reader_close(reader);
-    return step == STEP_END;
+    struct changes *changes = context;
+    struct change change = *(const struct change *)record->payload, held = changes->held;
+    struct sort_key key = record->key;
+    // An address that is given out again was freed, whether or not the trace says when.
+    bool frees_held = held.bytes > 0 && key.first == changes->held_key.first &&
+                      key.second == changes->held_key.second &&
+                      (change.bytes < 0 || (key.second != VALUE_NULL && change.device == held.device));
+    changes->held = change;
+    changes->held_key = key;
+    if (frees_held && !add_change(changes, (struct change){-held.bytes, held.device, held.process}, key.third))
+        return false;
+    return change.bytes < 0 || add_change(changes, change, key.third);
 }
 
 static int64_t slice_ns(const struct trace *trace)
@@ -134,36 +125,29 @@ static enum step sweep_device(struct trace *trace, struct sorter_reader *reader,
     return step;
 }
 
-static bool build(struct trace *trace, void *result)
+static bool add_devices(struct row_adder *adder)
 {
-    struct memory *memory = result;
-    struct collector collector = {trace, sorter_open(), sorter_open()};
+    struct trace *trace = adder->trace;
+    struct changes changes = {trace, sorter_open(), .by_time = sorter_open()};
     uint32_t columns = COL_BIT(COL_VALUE) | COL_BIT(COL_DETAIL) | COL_BIT(COL_ID) | COL_BIT(COL_PEER_TRACK);
-    bool ok = collector.by_address && collector.by_time &&
+    bool ok = changes.by_address && changes.by_time &&
               trace_visit(trace, &(struct selection){.kinds = KIND_BIT(EVENT_ALLOCATION), .columns = columns}, 0,
-                          collect, &collector) &&
-              match_frees(&collector);
-    struct sorter_reader *reader = ok ? sorter_read(collector.by_time) : NULL;
+                          add_by_address, &changes) &&
+              sorter_visit(changes.by_address, match_free, &changes);
+    struct sorter_reader *reader = ok ? sorter_read(changes.by_time) : NULL;
     struct sort_record change;
     enum step step = reader ? sorter_next(reader, &change) : STEP_FAILED;
     while (step == STEP_ITEM) {
         struct memory_row row;
         step = sweep_device(trace, reader, &change, &row);
-        if (row.peak_bytes && !array_push(&memory->list, row))
+        if (row.peak_bytes && !sorter_add(adder->rows, (struct sort_key){0}, &row, sizeof row))
             step = STEP_FAILED;
     }
     sorter_reader_close(reader);
-    sorter_close(collector.by_address);
-    sorter_close(collector.by_time);
+    sorter_close(changes.by_address);
+    sorter_close(changes.by_time);
     return step == STEP_END;
 }
-
-static void release(void *result)
-{
-    array_free(&((struct memory *)result)->list);
-}
-
-static const struct derivation derivation = {sizeof(struct memory), build, release};
 
 // clang-format off
 #define OWNER_FIELDS                                                                                                   \
@@ -171,6 +155,21 @@ static const struct derivation derivation = {sizeof(struct memory), build, relea
     {"device", FIELD_INTEGER, SHOW_ALWAYS, "Device"},                                                                  \
     {"pid", FIELD_INTEGER, SHOW_IF_ROOM, "Pid"}
 // clang-format on
+
+static const struct field summary_fields[] = {
+    OWNER_FIELDS,
+    {"peak_bytes", FIELD_BYTES, SHOW_ALWAYS, "Peak"},
+    {"peak_ns", FIELD_TIME, SHOW_IF_ROOM, "Peak at"},
+    {"never_freed_bytes", FIELD_BYTES, SHOW_ALWAYS, "Never freed"},
+    {"never_freed", FIELD_INTEGER, SHOW_IF_NONZERO, "Blocks"},
+    {"sketch", FIELD_TEXT, SHOW_LAST, "Over time"},
+};
+
+static const struct field slice_fields[] = {
+    OWNER_FIELDS,
+    {"start_ns", FIELD_TIME, SHOW_ALWAYS, "From"},
+    {"bytes", FIELD_BYTES, SHOW_ALWAYS, "Most in use"},
+};
 
 static struct cell *fill_owner(struct trace *trace, const struct memory_row *row, struct cell *cell)
 {
@@ -181,9 +180,9 @@ static struct cell *fill_owner(struct trace *trace, const struct memory_row *row
     return cell;
 }
 
-static void fill_summary(struct trace *trace, const void *rows, size_t index, struct cell *cell)
+static void fill_summary(struct trace *trace, const struct sort_record *record, struct cell *cell)
 {
-    const struct memory_row *row = &((const struct memory *)rows)->list.items[index];
+    const struct memory_row *row = record->payload;
     cell = fill_owner(trace, row, cell);
     *cell++ = cell_integer(row->peak_bytes);
     *cell++ = cell_integer(row->peak_ns - trace_origin(trace));
@@ -192,45 +191,36 @@ static void fill_summary(struct trace *trace, const void *rows, size_t index, st
     *cell++ = cell_text(catalog_bytes(trace_catalog(trace), row->sketch));
 }
 
-static struct table *open_summary(struct trace *trace)
+static bool add_slices_of_device(void *context, const struct sort_record *record)
 {
-    static const struct field fields[] = {
-        OWNER_FIELDS,
-        {"peak_bytes", FIELD_BYTES, SHOW_ALWAYS, "Peak"},
-        {"peak_ns", FIELD_TIME, SHOW_IF_ROOM, "Peak at"},
-        {"never_freed_bytes", FIELD_BYTES, SHOW_ALWAYS, "Never freed"},
-        {"never_freed", FIELD_INTEGER, SHOW_IF_NONZERO, "Blocks"},
-        {"sketch", FIELD_TEXT, SHOW_LAST, "Over time"},
-    };
-    const struct memory *memory = trace_derive(trace, &derivation);
-    return memory ? table_over(trace, fields, COUNT_OF(fields), memory, memory->list.count, fill_summary) : NULL;
+    struct row_adder *adder = context;
+    const struct memory_row *row = record->payload;
+    int64_t start_ns = trace_part(adder->trace).start_ns - trace_origin(adder->trace);
+    for (int64_t slice = 0; slice < SLICES; slice++) {
+        struct cell *cell = row_adder_add(adder, (struct sort_key){0});
+        if (!cell)
+            return false;
+        cell = fill_owner(adder->trace, row, cell);
+        *cell++ = cell_integer(start_ns + slice * slice_ns(adder->trace));
+        *cell++ = cell_integer(row->slice_peaks[slice]);
+    }
+    return true;
 }
 
-static void fill_slice(struct trace *trace, const void *rows, size_t index, struct cell *cell)
+static bool add_slices(struct row_adder *adder)
 {
-    const struct memory_row *row = &((const struct memory *)rows)->list.items[index / SLICES];
-    cell = fill_owner(trace, row, cell);
-    *cell++ =
-        cell_integer(trace_part(trace).start_ns - trace_origin(trace) + (int64_t)(index % SLICES) * slice_ns(trace));
-    *cell++ = cell_integer(row->slice_peaks[index % SLICES]);
-}
-
-static struct table *open_timeline(struct trace *trace)
-{
-    static const struct field fields[] = {
-        OWNER_FIELDS,
-        {"start_ns", FIELD_TIME, SHOW_ALWAYS, "From"},
-        {"bytes", FIELD_BYTES, SHOW_ALWAYS, "Most in use"},
-    };
-    const struct memory *memory = trace_derive(trace, &derivation);
-    return memory ? table_over(trace, fields, COUNT_OF(fields), memory, memory->list.count * SLICES, fill_slice) : NULL;
+    struct sorter *devices = table_rows(&memory_table, adder->trace, NULL);
+    return devices && sorter_visit(devices, add_slices_of_device, adder);
 }
 
 const struct table_spec memory_table = {
     .name = "memory",
     .title = "Device memory",
     .summary = "Each device's peak memory, and what was never freed",
-    .open = open_summary,
+    .fields = summary_fields,
+    .field_count = COUNT_OF(summary_fields),
+    .add_rows = add_devices,
+    .fill_from = fill_summary,
 };
 
 const struct table_spec memory_timeline_table = {
@@ -238,5 +228,7 @@ const struct table_spec memory_timeline_table = {
     .title = "Device memory over time",
     .summary = "The most memory in use in each of 200 slices of the run",
     .only_on_request = true,
-    .open = open_timeline,
+    .fields = slice_fields,
+    .field_count = COUNT_OF(slice_fields),
+    .add_rows = add_slices,
 };

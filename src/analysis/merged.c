@@ -6,8 +6,8 @@
 #define SAVED_MAGIC "gpuline summary 1\n"
 #define BUCKET_LIMIT (64U << HISTOGRAM_PRECISION)
 
-static const struct name_table *const subjects[MERGED_TABLES] = {&kernels_by_name, &transfers_by_name, &markers_by_name,
-                                                                 &api_by_name};
+static const struct table_spec *const subjects[MERGED_TABLES] = {&kernels_table, &transfers_table, &markers_table,
+                                                                 &api_table};
 
 // A group as it is saved, after its name and before its histogram.
 struct saved_group {
@@ -52,7 +52,7 @@ bool merged_add_trace(struct merged *merged, struct trace *trace)
     const struct idle *idle = idle_of(trace);
     bool ok = idle != NULL;
     for (size_t table = 0; ok && table < MERGED_TABLES; table++) {
-        const struct name_table *subject = subjects[table];
+        const struct name_table *subject = subjects[table]->by_name;
         struct name_rows rows = {0};
         ok = name_rows_build(trace, subject->kinds, subject->amount, &rows) &&
              (!subject->complete || subject->join(trace, &rows));
@@ -214,21 +214,16 @@ static bool copy_rows(const struct merged *merged, size_t subject, struct merged
 struct table *merged_table_open(const struct merged *merged, const char *name)
 {
     size_t subject = 0;
-    while (subject < MERGED_TABLES && strcmp(subjects[subject]->spec->name, name) != 0)
+    while (subject < MERGED_TABLES && strcmp(subjects[subject]->name, name) != 0)
         subject++;
     if (subject == MERGED_TABLES)
         return (void)fail("a summary has no table '%s'. It has kernels, transfers, markers and api.", name), NULL;
     struct merged_rows *own = allocate(1, sizeof *own);
     if (!own)
         return NULL;
-    own->subject = subjects[subject];
-    own->table = (struct table){own->subject->fields,
-                                own->subject->field_count,
-                                merged->tables[subject].groups.count,
-                                fill_row,
-                                close_rows,
-                                0,
-                                NULL};
+    own->subject = subjects[subject]->by_name;
+    own->table = (struct table){subjects[subject]->fields, subjects[subject]->field_count,
+                                merged->tables[subject].groups.count, fill_row, .close = close_rows};
     if (copy_rows(merged, subject, own))
         return &own->table;
     close_rows(&own->table);

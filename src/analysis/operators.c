@@ -1,6 +1,6 @@
+#include "analysis/keyed_array.h"
 #include "analysis/summary.h"
 #include "analysis/tables.h"
-#include "base/map.h"
 #include "timeline/work/work.h"
 
 struct operator_row {
@@ -12,9 +12,8 @@ struct operator_row {
 
 struct operators {
     struct trace *trace;
-    ARRAY(struct operator_row) list;
-    struct map numbers; // each row's index plus one
-    wide_sum total_ns;  // of all work, with an operator or not
+    KEYED_ARRAY(struct operator_row) list;
+    wide_sum total_ns; // of all work, with an operator or not
 };
 
 static const struct field fields[] = {
@@ -24,17 +23,21 @@ static const struct field fields[] = {
     {"pass", FIELD_TEXT, SHOW_IF_ROOM, "Pass"},
 };
 
-static void fill(struct trace *trace, const void *rows, size_t index, struct cell *cell)
+static bool add_row(struct row_adder *adder, const struct operator_row *row, wide_sum all_ns)
 {
-    const struct operators *operators = rows;
-    const struct operator_row *row = &operators->list.items[index];
-    *cell++ = cell_text(catalog_bytes(trace_catalog(trace), row->name));
-    *cell++ = cell_text(catalog_bytes(trace_catalog(trace), row->work_name));
+    struct sort_key key = {-wide_sum_narrow(row->total_ns), (int64_t)row->name * PASS_COUNT + row->pass,
+                           row->work_name};
+    struct cell *cell = row_adder_add(adder, key);
+    if (!cell)
+        return false;
+    *cell++ = cell_text(catalog_bytes(trace_catalog(adder->trace), row->name));
+    *cell++ = cell_text(catalog_bytes(trace_catalog(adder->trace), row->work_name));
     *cell++ = cell_integer(row->calls);
     *cell++ = cell_integer(wide_sum_narrow(row->total_ns));
     *cell++ = cell_integer(wide_sum_narrow((row->total_ns + (uint64_t)row->calls / 2) / (uint64_t)row->calls));
-    *cell++ = cell_percent((double)row->total_ns, (double)operators->total_ns);
+    *cell++ = cell_percent((double)row->total_ns, (double)all_ns);
     *cell++ = cell_text(bytes_of(pass_name(row->pass)));
+    return true;
 }
 
 static bool add_work(void *context, const struct work *work)
@@ -44,52 +47,32 @@ static bool add_work(void *context, const struct work *work)
     operators->total_ns += (uint64_t)duration_ns;
     if (!work->operator_name)
         return true;
-    struct operator_row added = {work->operator_name, names_demangled(trace_names(operators->trace), work->name),
-                                 (enum pass)work->pass, 0, 0};
-    int64_t *number = map_slot(&operators->numbers, (int64_t)added.name * PASS_COUNT + added.pass, added.work_name);
-    if (!number || (!*number && !array_push(&operators->list, added)))
+    uint32_t work_name = names_demangled(trace_names(operators->trace), work->name);
+    struct operator_row *row =
+        keyed_array_at(&operators->list, (int64_t)work->operator_name * PASS_COUNT + work->pass, work_name);
+    if (!row)
         return false;
-    *number = *number ? *number : (int64_t)operators->list.count;
-    operators->list.items[*number - 1].calls++;
-    operators->list.items[*number - 1].total_ns += (uint64_t)duration_ns;
+    *row = (struct operator_row){work->operator_name, work_name, (enum pass)work->pass, row->calls + 1,
+                                 row->total_ns + (uint64_t)duration_ns};
     return true;
 }
 
-static int compare_rows(const void *left, const void *right)
+static bool add_rows(struct row_adder *adder)
 {
-    const struct operator_row *a = left, *b = right;
-    if (a->total_ns != b->total_ns)
-        return a->total_ns > b->total_ns ? -1 : 1;
-    return sort_key_compare((struct sort_key){a->name, a->pass, a->work_name},
-                            (struct sort_key){b->name, b->pass, b->work_name});
-}
-
-static bool build(struct trace *trace, void *result)
-{
-    struct operators *operators = result;
-    operators->trace = trace;
-    const struct work_table *table = work_table_of(trace);
-    bool ok = table && (!table->has_operators || work_visit(trace, FILTER_ALL, add_work, operators));
-    map_free(&operators->numbers);
-    array_sort(&operators->list, compare_rows);
+    struct operators operators = {.trace = adder->trace};
+    const struct work_table *table = work_table_of(adder->trace);
+    bool ok = table && (!table->has_operators || work_visit(adder->trace, FILTER_ALL, add_work, &operators));
+    for (size_t i = 0; ok && i < operators.list.count; i++)
+        ok = add_row(adder, &operators.list.items[i], operators.total_ns);
+    keyed_array_free(&operators.list);
     return ok;
-}
-
-static void release(void *result)
-{
-    array_free(&((struct operators *)result)->list);
-}
-
-static struct table *open_table(struct trace *trace)
-{
-    static const struct derivation derivation = {sizeof(struct operators), build, release};
-    const struct operators *operators = trace_derive(trace, &derivation);
-    return operators ? table_over(trace, fields, COUNT_OF(fields), operators, operators->list.count, fill) : NULL;
 }
 
 const struct table_spec operators_table = {
     .name = "operators",
     .title = "Operators",
     .summary = "Device time by framework operator, and the kernel that it launched",
-    .open = open_table,
+    .fields = fields,
+    .field_count = COUNT_OF(fields),
+    .add_rows = add_rows,
 };

@@ -64,36 +64,20 @@ static void fill_range(const struct name_group *group, struct cell *cell)
     cell[0] = cell_text(bytes_of(group->is_batch ? "batch" : "label"));
 }
 
-static struct table *open_passes(struct trace *trace)
-{
-    static const struct name_table subject = {
-        &passes_table, pass_fields, COUNT_OF(pass_fields), KINDS_PASSES, COL_VALUE, join_passes, NULL, fill_pass};
-    return name_table_open(trace, &subject);
-}
-
-static struct table *open_ranges(struct trace *trace)
-{
-    static const struct name_table subject = {&device_ranges_table,
-                                              range_fields,
-                                              COUNT_OF(range_fields),
-                                              KIND_BIT(EVENT_DEVICE_RANGE),
-                                              NO_AMOUNT,
-                                              tell_namesakes_apart,
-                                              NULL,
-                                              fill_range};
-    return name_table_open(trace, &subject);
-}
-
 const struct table_spec passes_table = {
     .name = "passes",
     .title = "Render passes, and work timed as a whole",
     .summary = "Device time by render pass, and by graph or batch that was timed only as a whole",
-    .open = open_passes,
+    .fields = pass_fields,
+    .field_count = COUNT_OF(pass_fields),
+    .by_name = &(const struct name_table){KINDS_PASSES, COL_VALUE, join_passes, .fill_more = fill_pass},
 };
 
 const struct table_spec device_ranges_table = {
     .name = "device_ranges",
     .title = "Device ranges",
     .summary = "Spans on a stream that enclose work: labels, annotations and submissions",
-    .open = open_ranges,
+    .fields = range_fields,
+    .field_count = COUNT_OF(range_fields),
+    .by_name = &(const struct name_table){ONLY(DEVICE_RANGE), NO_AMOUNT, tell_namesakes_apart, .fill_more = fill_range},
 };

@@ -1,18 +1,15 @@
 // How long work waits between its launch and its start, and how much of it waits at once.
 #include "analysis/summary.h"
 #include "analysis/tables.h"
-#include "timeline/sorter.h"
 #include "timeline/work/work.h"
 
-struct queue_row {
+// Edges come stream by stream, so only one is followed at a time.
+struct queue {
+    struct row_adder *adder;
     uint32_t track;
     struct summary delays;
     double summed_depth;
     int64_t waiting, max_depth;
-};
-
-struct queue_rows {
-    ARRAY(struct queue_row) list;
 };
 
 // An edge's last key: a start, which sorts first, or a launch plus its delay.
@@ -33,12 +30,16 @@ static const struct field fields[] = {
     {"max_depth", FIELD_INTEGER, SHOW_ALWAYS, "Max depth"},
 };
 
-static void fill(struct trace *trace, const void *rows, size_t index, struct cell *cell)
+static bool add_row(const struct queue *queue)
 {
-    const struct queue_row *row = &((const struct queue_rows *)rows)->list.items[index];
-    struct statistics delays = summary_statistics(&row->delays);
-    const struct catalog *catalog = trace_catalog(trace);
-    const struct track *track = &catalog->tracks.items[row->track];
+    if (!queue->delays.count)
+        return true;
+    struct cell *cell = row_adder_add(queue->adder, (struct sort_key){0});
+    if (!cell)
+        return false;
+    struct statistics delays = summary_statistics(&queue->delays);
+    const struct catalog *catalog = trace_catalog(queue->adder->trace);
+    const struct track *track = &catalog->tracks.items[queue->track];
     *cell++ = cell_integer(catalog->devices.items[track->device].rank);
     *cell++ = cell_integer(catalog->devices.items[track->device].number);
     *cell++ = cell_integer(track->number);
@@ -47,8 +48,9 @@ static void fill(struct trace *trace, const void *rows, size_t index, struct cel
     *cell++ = cell_integer(delays.p50_ns);
     *cell++ = cell_integer(delays.p99_ns);
     *cell++ = cell_integer(delays.max_ns);
-    *cell++ = cell_real(row->summed_depth / (double)delays.calls);
-    *cell++ = cell_integer(row->max_depth);
+    *cell++ = cell_real(queue->summed_depth / (double)delays.calls);
+    *cell++ = cell_integer(queue->max_depth);
+    return true;
 }
 
 static bool add_edges(void *edges, const struct work *work)
@@ -63,42 +65,32 @@ static bool add_edges(void *edges, const struct work *work)
 
 static bool pass_edge(void *context, const struct sort_record *edge)
 {
-    struct queue_rows *rows = context;
-    if ((!rows->list.count || rows->list.items[rows->list.count - 1].track != edge->key.first) &&
-        !array_push(&rows->list, (struct queue_row){.track = (uint32_t)edge->key.first}))
-        return false;
-    struct queue_row *row = &rows->list.items[rows->list.count - 1];
+    struct queue *queue = context;
+    if (queue->track != edge->key.first) {
+        if (!add_row(queue))
+            return false;
+        summary_free(&queue->delays);
+        *queue = (struct queue){queue->adder, .track = (uint32_t)edge->key.first};
+    }
     if (edge->key.third == EDGE_START) {
-        row->waiting--;
+        queue->waiting--;
         return true;
     }
-    row->summed_depth += (double)(row->waiting + 1);
-    row->max_depth = most_of(row->max_depth, row->waiting + 1);
-    row->waiting += edge->key.third > 0;
-    return summary_add(&row->delays, edge->key.third);
+    queue->summed_depth += (double)(queue->waiting + 1);
+    queue->max_depth = most_of(queue->max_depth, queue->waiting + 1);
+    queue->waiting += edge->key.third > 0;
+    return summary_add(&queue->delays, edge->key.third);
 }
 
-static bool build(struct trace *trace, void *rows)
+static bool add_rows(struct row_adder *adder)
 {
+    struct queue queue = {.adder = adder};
     struct sorter *edges = sorter_open();
-    bool ok = edges && work_visit(trace, FILTER_ALL, add_edges, edges) && sorter_visit(edges, pass_edge, rows);
+    bool ok = edges && work_visit(adder->trace, FILTER_ALL, add_edges, edges) &&
+              sorter_visit(edges, pass_edge, &queue) && add_row(&queue);
+    summary_free(&queue.delays);
     sorter_close(edges);
     return ok;
-}
-
-static void release(void *result)
-{
-    struct queue_rows *rows = result;
-    for (size_t i = 0; i < rows->list.count; i++)
-        summary_free(&rows->list.items[i].delays);
-    array_free(&rows->list);
-}
-
-static struct table *open_table(struct trace *trace)
-{
-    static const struct derivation derivation = {sizeof(struct queue_rows), build, release};
-    const struct queue_rows *rows = trace_derive(trace, &derivation);
-    return rows ? table_over(trace, fields, COUNT_OF(fields), rows, rows->list.count, fill) : NULL;
 }
 
 const struct table_spec queues_table = {
@@ -106,5 +98,7 @@ const struct table_spec queues_table = {
     .title = "Queues",
     .summary = "Each stream's delay from launch to start, and how much work waited at once",
     .only_on_request = true,
-    .open = open_table,
+    .fields = fields,
+    .field_count = COUNT_OF(fields),
+    .add_rows = add_rows,
 };

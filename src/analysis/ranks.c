@@ -121,5 +121,5 @@ const struct table_spec ranks_table = {
     .title = "Ranks",
     .summary = "Each rank's clock, and how late it came to collectives",
     .least_rows = 2,
-    .open = open_ranks,
+    .open_own = open_ranks,
 };

@@ -1,5 +1,6 @@
 #include "analysis/tables.h"
 
+#include "analysis/by_name.h"
 #include "base/nearest.h"
 
 #define LIST_TABLE(name) &name##_table,
@@ -30,9 +31,9 @@ struct table_over_rows {
     struct trace *trace;
     const void *rows;
     row_filler fill;
-    struct sorter *sorter;
+    const struct table_spec *spec;
+    struct sorter *own_sorter;
     struct sorter_reader *reader;
-    record_filler fill_record;
 };
 
 static bool fill_row(struct table *table, uint64_t index, struct cell *row)
@@ -41,10 +42,12 @@ static bool fill_row(struct table *table, uint64_t index, struct cell *row)
     struct sort_record record;
     if (over->fill)
         over->fill(over->trace, over->rows, (size_t)index, row);
-    else if (sorter_next(over->reader, &record) == STEP_ITEM)
-        over->fill_record(over->trace, &record, row);
-    else
+    else if (sorter_next(over->reader, &record) != STEP_ITEM)
         return false;
+    else if (over->spec->fill_from)
+        over->spec->fill_from(over->trace, &record, row);
+    else
+        memcpy(row, record.payload, record.size);
     return true;
 }
 
@@ -52,7 +55,7 @@ static void close_table(struct table *table)
 {
     struct table_over_rows *over = (struct table_over_rows *)table;
     sorter_reader_close(over->reader);
-    sorter_close(over->sorter);
+    sorter_close(over->own_sorter);
     free(over);
 }
 
@@ -67,18 +70,52 @@ struct table *table_over(struct trace *trace, const struct field *fields, size_t
     return &over->table;
 }
 
-struct table *table_over_sorter(struct trace *trace, const struct field *fields, size_t field_count,
-                                bool (*add)(struct row_adder *adder), record_filler fill)
+struct cell *row_adder_add(struct row_adder *adder, struct sort_key key)
 {
-    struct table_over_rows *over = (struct table_over_rows *)table_over(trace, fields, field_count, NULL, 0, NULL);
-    if (!over)
+    size_t size = adder->spec->field_count * sizeof(struct cell);
+    struct cell *row = sorter_room(adder->rows, key, size);
+    return row ? memset(row, 0, size) : NULL;
+}
+
+static void release_rows(void *result)
+{
+    struct row_adder *adders = result;
+    for (size_t i = 0; i < table_count; i++)
+        sorter_close(adders[i].rows);
+}
+
+struct sorter *table_rows(const struct table_spec *spec, struct trace *trace, const char **note)
+{
+    static const struct derivation derivation = {COUNT_OF(tables) * sizeof(struct row_adder), NULL, release_rows};
+    struct row_adder *kept = trace_derive(trace, &derivation);
+    if (!kept)
         return NULL;
-    over->fill_record = fill;
-    over->sorter = sorter_open();
-    struct row_adder adder = {trace, over->sorter, NULL};
-    if (!over->sorter || !add(&adder) || !(over->reader = sorter_read(over->sorter)))
-        return close_table(&over->table), NULL;
-    over->table.note = adder.note;
-    over->table.row_count = sorter_count(over->sorter);
-    return &over->table;
+    for (size_t i = 0; tables[i] != spec; i++)
+        kept++;
+    struct row_adder adder = kept->rows ? *kept : (struct row_adder){spec, trace, sorter_open(), NULL};
+    if (!kept->rows && !(adder.rows && spec->add_rows(&adder)))
+        return sorter_close(adder.rows), NULL;
+    if (!spec->has_row_per_event)
+        *kept = adder;
+    if (note)
+        *note = adder.note;
+    return adder.rows;
+}
+
+struct table *table_open(const struct table_spec *spec, struct trace *trace)
+{
+    if (!spec->add_rows)
+        return spec->by_name ? name_table_open(spec, trace) : spec->open_own(trace);
+    struct table *table = table_over(trace, spec->fields, spec->field_count, NULL, 0, NULL);
+    if (!table)
+        return NULL;
+    struct table_over_rows *over = (struct table_over_rows *)table;
+    struct sorter *rows = table_rows(spec, trace, &table->note);
+    over->spec = spec;
+    over->own_sorter = spec->has_row_per_event ? rows : NULL;
+    over->reader = sorter_read(rows);
+    if (!over->reader)
+        return close_table(table), NULL;
+    table->row_count = sorter_count(rows);
+    return table;
 }

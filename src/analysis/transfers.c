@@ -14,18 +14,12 @@ static void fill_more(const struct name_group *group, struct cell *cell)
         cell[1] = cell_real(1e9 * (double)group->amount / (double)group->amount_ns);
 }
 
-const struct name_table transfers_by_name = {
-    &transfers_table, fields, COUNT_OF(fields), KINDS_TRANSFERS, COL_VALUE, NULL, NULL, fill_more};
-
-static struct table *open_table(struct trace *trace)
-{
-    return name_table_open(trace, &transfers_by_name);
-}
-
 const struct table_spec transfers_table = {
     .name = "transfers",
     .title = "Transfers",
     .summary = "Copies and fills, with their bytes and bandwidth",
     .single_scan = true,
-    .open = open_table,
+    .fields = fields,
+    .field_count = COUNT_OF(fields),
+    .by_name = &(const struct name_table){KINDS_TRANSFERS, COL_VALUE, .fill_more = fill_more},
 };

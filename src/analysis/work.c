@@ -91,22 +91,16 @@ static bool add_waits(struct row_adder *adder)
     return waits_find(adder->trace, adder->rows);
 }
 
-static struct table *open_work(struct trace *trace)
-{
-    return table_over_sorter(trace, work_fields, COUNT_OF(work_fields), add_work, fill_work);
-}
-
-static struct table *open_waits(struct trace *trace)
-{
-    return table_over_sorter(trace, wait_fields, COUNT_OF(wait_fields), add_waits, fill_wait);
-}
-
 const struct table_spec work_table = {
     .name = "work",
     .title = "Work",
     .summary = "Every piece of device work, with its launch, range, operator, step, and what it waited for",
     .only_on_request = true,
-    .open = open_work,
+    .has_row_per_event = true,
+    .fields = work_fields,
+    .field_count = COUNT_OF(work_fields),
+    .add_rows = add_work,
+    .fill_from = fill_work,
 };
 
 const struct table_spec waits_table = {
@@ -114,5 +108,9 @@ const struct table_spec waits_table = {
     .title = "Waits",
     .summary = "Every wait of a thread or a stream, with the work that ended it",
     .only_on_request = true,
-    .open = open_waits,
+    .has_row_per_event = true,
+    .fields = wait_fields,
+    .field_count = COUNT_OF(wait_fields),
+    .add_rows = add_waits,
+    .fill_from = fill_wait,
 };

@@ -86,8 +86,9 @@ static bool add_kernel(void *context, const struct work *work, const struct even
     return sorter_add(rcp->by_launch, launch_key(rcp, kernel, FROM_KERNEL), &row, sizeof row);
 }
 
-static bool add_dispatch(struct rcp *rcp, const struct dispatch_values *dispatch)
+static bool add_dispatch(void *context, const struct dispatch_values *dispatch)
 {
+    struct rcp *rcp = context;
     struct row row = row_of(rcp, dispatch->about, COL_LABEL);
     rcp->scratch.size = 0;
     buffer_append(&rcp->scratch, &row, sizeof row);
@@ -105,17 +106,6 @@ static bool add_dispatch(struct rcp *rcp, const struct dispatch_values *dispatch
     rcp->has_counters = true;
     return !rcp->scratch.failed && sorter_add(rcp->by_launch, launch_key(rcp, dispatch->about, FROM_COUNTERS),
                                               rcp->scratch.data, rcp->scratch.size);
-}
-
-static bool add_dispatches(struct rcp *rcp)
-{
-    struct counter_values *walk = counter_values_open(rcp->job->trace);
-    struct dispatch_values dispatch;
-    enum step step = walk ? counter_values_next(walk, &dispatch) : STEP_FAILED;
-    while (step == STEP_ITEM)
-        step = add_dispatch(rcp, &dispatch) ? counter_values_next(walk, &dispatch) : STEP_FAILED;
-    counter_values_close(walk);
-    return step == STEP_END;
 }
 
 // A launch of several kernels, such as a graph's, does not say which one the counters are of.
@@ -267,7 +257,7 @@ static bool write_csv(const struct export_job *job)
     struct rcp rcp = {
         .job = job, .catalog = trace_catalog(job->trace), .by_launch = sorter_open(), .by_start = sorter_open()};
     output_init(&rcp.output, job->fd, job->name);
-    bool ok = rcp.by_launch && rcp.by_start && add_dispatches(&rcp) &&
+    bool ok = rcp.by_launch && rcp.by_start && counter_values_visit(job->trace, add_dispatch, &rcp) &&
               work_visit_kernels(job->trace, COLS_OF_LAUNCH | COL_BIT(COL_CORRELATION), add_kernel, &rcp) &&
               join(&rcp) && write_rows(&rcp);
     omit(job->omissions, "names_changed", rcp.renamed,

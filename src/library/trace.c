@@ -110,7 +110,7 @@ int gpuline_table(struct gpuline_trace *trace, const char *name, struct ArrowArr
     if (!spec)
         return -1;
     locale_t previous = handle_lock(trace);
-    struct table *table = spec->open(trace->trace);
+    struct table *table = table_open(spec, trace->trace);
     handle_unlock(trace, previous);
     return table && arrow_stream_of_table(table, trace, stream) ? 0 : -1;
 }

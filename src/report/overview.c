@@ -244,7 +244,7 @@ static const struct table_spec *const leading[] = {&kernels_table, &passes_table
 static bool open_leading(struct trace *trace, struct table **opened)
 {
     for (size_t i = 0; i < COUNT_OF(leading); i++) {
-        opened[i] = leading[i]->open(trace);
+        opened[i] = table_open(leading[i], trace);
         if (!opened[i] || (i == 1 && (opened[0]->row_count || opened[1]->row_count)))
             return opened[i] != NULL;
     }
@@ -280,7 +280,7 @@ static void write_frames(struct output *output, const struct terminal *terminal,
 
 static bool write_counters(struct output *output, const struct terminal *terminal, struct trace *trace)
 {
-    struct table *table = kernel_counters_table.open(trace);
+    struct table *table = table_open(&kernel_counters_table, trace);
     if (table && table->row_count)
         output_char(output, '\n');
     bool ok = table && (!table->row_count || render_text(output, table, TOP_COUNTER_ROWS, terminal, DETAIL_LEAST));

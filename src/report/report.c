@@ -26,7 +26,7 @@ static bool open_sections(struct report *report, bool health)
         struct report_section *section = &report->sections.items[i];
         if ((section->spec == &health_table) != health)
             continue;
-        section->table = section->spec->open(report->trace);
+        section->table = table_open(section->spec, report->trace);
         if (!section->table)
             return false;
     }

@@ -186,5 +186,5 @@ const struct table_spec advice_table = {
     .name = "advice",
     .title = "Advice",
     .summary = "What to fix, by the time that it could save",
-    .open = open_table,
+    .open_own = open_table,
 };

@@ -1,66 +1,40 @@
 #include "analysis/idle/idle.h"
 #include "analysis/tables.h"
 
-struct cause_row {
-    size_t device;
-    enum idle_cause cause;
-};
-
-struct cause_rows {
-    const struct idle *idle;
-    ARRAY(struct cause_row) list;
-};
-
 static const struct field fields[] = {
     {"rank", FIELD_INTEGER, SHOW_ALWAYS, "Rank"}, {"device", FIELD_INTEGER, SHOW_ALWAYS, "Device"},
     {"cause", FIELD_TEXT, SHOW_LAST, "Cause"},    {"total_ns", FIELD_DURATION, SHOW_ALWAYS, "Total"},
     {"gaps", FIELD_INTEGER, SHOW_ALWAYS, "Gaps"}, {"percent_of_span", FIELD_PERCENT, SHOW_FIRST, "Span%"},
 };
 
-static void fill(struct trace *trace, const void *rows, size_t index, struct cell *cell)
+static bool add_rows(struct row_adder *adder)
 {
-    const struct cause_rows *causes = rows;
-    struct cause_row row = causes->list.items[index];
-    const struct device_time *time = &causes->idle->breakdown->devices.items[row.device];
-    const struct device_idle *idle = &causes->idle->devices.items[row.device];
-    (void)trace;
-    *cell++ = cell_integer(time->rank);
-    *cell++ = cell_integer(time->number);
-    *cell++ = cell_text(bytes_of(cause_names[row.cause].key));
-    *cell++ = cell_integer(idle->total_ns[row.cause]);
-    *cell++ = cell_integer(idle->gaps[row.cause]);
-    *cell++ = cell_percent((double)idle->total_ns[row.cause], (double)device_span_ns(time));
-}
-
-static bool build(struct trace *trace, void *result)
-{
-    struct cause_rows *rows = result;
-    rows->idle = idle_of(trace);
-    for (size_t device = 0; rows->idle && device < rows->idle->devices.count; device++) {
-        enum idle_cause order[CAUSE_COUNT];
-        size_t count = idle_causes_in_order(&rows->idle->devices.items[device], order);
-        for (size_t i = 0; i < count; i++)
-            if (!array_push(&rows->list, (struct cause_row){device, order[i]}))
+    const struct idle *idle = idle_of(adder->trace);
+    for (size_t place = 0; idle && place < idle->devices.count; place++) {
+        const struct device_time *time = &idle->breakdown->devices.items[place];
+        const struct device_idle *device = &idle->devices.items[place];
+        for (int cause = 0; cause < CAUSE_COUNT; cause++) {
+            if (!device->total_ns[cause])
+                continue;
+            struct cell *cell = row_adder_add(adder, (struct sort_key){(int64_t)place, -device->total_ns[cause], 0});
+            if (!cell)
                 return false;
+            *cell++ = cell_integer(time->rank);
+            *cell++ = cell_integer(time->number);
+            *cell++ = cell_text(bytes_of(cause_names[cause].key));
+            *cell++ = cell_integer(device->total_ns[cause]);
+            *cell++ = cell_integer(device->gaps[cause]);
+            *cell++ = cell_percent((double)device->total_ns[cause], (double)device_span_ns(time));
+        }
     }
-    return rows->idle != NULL;
-}
-
-static void release(void *result)
-{
-    array_free(&((struct cause_rows *)result)->list);
-}
-
-static struct table *open_table(struct trace *trace)
-{
-    static const struct derivation derivation = {sizeof(struct cause_rows), build, release};
-    const struct cause_rows *rows = trace_derive(trace, &derivation);
-    return rows ? table_over(trace, fields, COUNT_OF(fields), rows, rows->list.count, fill) : NULL;
+    return idle != NULL;
 }
 
 const struct table_spec idle_table = {
     .name = "idle",
     .title = "Why the device idled",
     .summary = "Each device's idle time, by cause",
-    .open = open_table,
+    .fields = fields,
+    .field_count = COUNT_OF(fields),
+    .add_rows = add_rows,
 };

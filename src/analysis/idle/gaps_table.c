@@ -1,11 +1,6 @@
 #include "analysis/idle/idle.h"
 #include "analysis/tables.h"
 
-struct gap_rows {
-    const struct idle *idle;
-    uint32_t ranges[GAPS_KEPT]; // each gap's, joined
-};
-
 static const struct field fields[] = {
     {"start_ns", FIELD_TIME, SHOW_FIRST, "Start"},
     {"duration_ns", FIELD_DURATION, SHOW_ALWAYS, "Idle"},
@@ -30,13 +25,27 @@ static const struct field fields[] = {
 };
 _Static_assert(COUNT_OF(fields) == 10 + CAUSE_COUNT, "each cause needs a field");
 
-static void fill(struct trace *trace, const void *rows, size_t index, struct cell *cell)
+static bool join_ranges(struct catalog *catalog, const struct gap *gap, struct cell *cell)
 {
-    const struct gap_rows *gaps = rows;
-    const struct gap *gap = &gaps->idle->gaps.items[index];
-    const struct catalog *catalog = trace_catalog(trace);
-    const struct device_time *device = &gaps->idle->breakdown->devices.items[gap->device];
-    *cell++ = cell_integer(gap->start_ns - trace_origin(trace));
+    struct buffer path = {0};
+    for (size_t depth = 0; depth < gap->range_count; depth++) {
+        struct bytes name = catalog_bytes(catalog, gap->ranges[depth]);
+        buffer_append_text(&path, depth ? " > " : "");
+        buffer_append(&path, name.data, name.size);
+    }
+    *cell = cell_label(catalog_bytes(catalog, strings_intern(&catalog->strings, buffer_bytes(&path))));
+    bool ok = !path.failed;
+    buffer_free(&path);
+    return ok;
+}
+
+static bool add_row(struct row_adder *adder, const struct gap *gap, const struct device_time *device)
+{
+    struct catalog *catalog = trace_catalog(adder->trace);
+    struct cell *cell = row_adder_add(adder, (struct sort_key){0});
+    if (!cell)
+        return false;
+    *cell++ = cell_integer(gap->start_ns - trace_origin(adder->trace));
     *cell++ = cell_integer(gap->end_ns - gap->start_ns);
     *cell++ = cell_text(bytes_of(cause_names[gap_main_cause(gap)].key));
     *cell++ = cell_integer(device->rank);
@@ -45,42 +54,27 @@ static void fill(struct trace *trace, const void *rows, size_t index, struct cel
     *cell++ = cell_text(catalog_bytes(catalog, gap->after));
     *cell++ = cell_integer(catalog->tracks.items[gap->thread].number);
     *cell++ = cell_label(catalog_bytes(catalog, catalog->tracks.items[gap->thread].name));
-    *cell++ = cell_label(catalog_bytes(catalog, gaps->ranges[index]));
+    if (!join_ranges(catalog, gap, cell++))
+        return false;
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
         *cell++ = cell_integer(gap->cause_ns[cause]);
+    return true;
 }
 
-static bool build(struct trace *trace, void *result)
+static bool add_rows(struct row_adder *adder)
 {
-    struct gap_rows *rows = result;
-    struct catalog *catalog = trace_catalog(trace);
-    struct buffer path = {0};
-    rows->idle = idle_of(trace);
-    for (size_t i = 0; rows->idle && i < rows->idle->gaps.count; i++) {
-        const struct gap *gap = &rows->idle->gaps.items[i];
-        path.size = 0;
-        for (size_t depth = 0; depth < gap->range_count; depth++) {
-            struct bytes name = catalog_bytes(catalog, gap->ranges[depth]);
-            buffer_append_text(&path, depth ? " > " : "");
-            buffer_append(&path, name.data, name.size);
-        }
-        rows->ranges[i] = strings_intern(&catalog->strings, buffer_bytes(&path));
-    }
-    bool ok = rows->idle && !path.failed;
-    buffer_free(&path);
+    const struct idle *idle = idle_of(adder->trace);
+    bool ok = idle != NULL;
+    for (size_t i = 0; ok && i < idle->gaps.count; i++)
+        ok = add_row(adder, &idle->gaps.items[i], &idle->breakdown->devices.items[idle->gaps.items[i].device]);
     return ok;
-}
-
-static struct table *open_table(struct trace *trace)
-{
-    static const struct derivation derivation = {sizeof(struct gap_rows), build, NULL};
-    const struct gap_rows *rows = trace_derive(trace, &derivation);
-    return rows ? table_over(trace, fields, COUNT_OF(fields), rows, rows->idle->gaps.count, fill) : NULL;
 }
 
 const struct table_spec gaps_table = {
     .name = "gaps",
     .title = "Longest idle gaps",
     .summary = "The longest idle gaps, with their cause and the launching thread's ranges",
-    .open = open_table,
+    .fields = fields,
+    .field_count = COUNT_OF(fields),
+    .add_rows = add_rows,
 };

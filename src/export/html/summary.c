@@ -70,7 +70,7 @@ static void write_fields(struct output *json, const struct table *table)
 static bool write_table(struct summary_writer *writer, const struct table_spec *spec)
 {
     struct output *json = &writer->json;
-    struct table *table = spec->open(writer->page->trace);
+    struct table *table = table_open(spec, writer->page->trace);
     if (!table)
         return false;
     output_printf(json, "{\"name\":\"%s\",\"count\":%" PRIu64 ",\"least\":%zu,\"title\":", spec->name, table->row_count,

@@ -6,7 +6,7 @@
 
 static bool load_table(struct sql_database *database, const struct table_spec *spec)
 {
-    struct table *table = spec->open(database->trace);
+    struct table *table = table_open(spec, database->trace);
     bool ok = table && sql_load_table(database, spec->name, table, true, UINT64_MAX);
     table_close(table);
     return ok;

@@ -30,7 +30,7 @@ struct conditions {
 bool virtual_table_open(struct virtual_table *table)
 {
     if (table->spec && !table->table && !table->failed)
-        table->table = table->spec->open(table->trace);
+        table->table = table_open(table->spec, table->trace);
     table->failed = table->spec && !table->table;
     return !table->failed;
 }

@@ -2,7 +2,8 @@
 // sample of those nearest the median. Only the events in those few are then added up by name.
 #include "analysis/frame_times.h"
 
-#include "base/map.h"
+#include "analysis/keyed_array.h"
+#include "analysis/shortlist.h"
 #include "timeline/work/work.h"
 
 #include <math.h>
@@ -56,13 +57,6 @@ const struct frame_times *frame_times_of(struct trace *trace)
 
 // ---- Picking frames
 
-// The frames with the lowest scores so far, in that order.
-struct shortlist {
-    struct frame frames[TYPICAL_FRAMES];
-    int64_t scores[TYPICAL_FRAMES];
-    size_t count, room;
-};
-
 // The typical frames share the slot after the slow ones'.
 #define TYPICAL_SLOT SLOW_FRAMES
 
@@ -71,7 +65,7 @@ struct pick {
     size_t slot;
 };
 
-struct tally {
+struct name_in_frames {
     enum event_kind kind;
     uint32_t name;
     wide_sum total_ns[SLOW_FRAMES + 1];
@@ -82,25 +76,12 @@ struct comparison {
     struct trace *trace;
     const struct frame_times *times;
     struct frame_outliers *outliers;
-    struct shortlist slow, typical;
+    struct frame slow_frames[SLOW_FRAMES], typical_frames[TYPICAL_FRAMES];
+    struct shortlist slow, typical;                  // of those
     struct pick picks[SLOW_FRAMES + TYPICAL_FRAMES]; // by process and start
     size_t pick_count;
-    struct map numbers; // by kind and demangled name: its tally's index plus one
-    ARRAY(struct tally) tallies;
+    KEYED_ARRAY(struct name_in_frames) tallies; // by kind and demangled name
 };
-
-static void shortlist_offer(struct shortlist *list, const struct frame *frame, int64_t score)
-{
-    if (list->count == list->room && score >= list->scores[list->room - 1])
-        return;
-    size_t at = list->count < list->room ? list->count++ : list->room - 1;
-    for (; at && list->scores[at - 1] > score; at--) {
-        list->frames[at] = list->frames[at - 1];
-        list->scores[at] = list->scores[at - 1];
-    }
-    list->frames[at] = *frame;
-    list->scores[at] = score;
-}
 
 // Each bin is the same factor wider than the last, so that one long stall does not push all else into the first.
 static void lay_out_bins(struct frame_outliers *outliers, const struct statistics *statistics)
@@ -127,9 +108,9 @@ static bool consider_frame(void *context, const struct frame *frame)
         bin--;
     comparison->outliers->bins[bin].count++;
     if (duration_ns - median_ns > median_ns / NOTABLE_SHARE)
-        shortlist_offer(&comparison->slow, frame, -duration_ns);
+        shortlist_offer(&comparison->slow, frame, duration_ns);
     else
-        shortlist_offer(&comparison->typical, frame, llabs(duration_ns - median_ns));
+        shortlist_offer(&comparison->typical, frame, -llabs(duration_ns - median_ns));
     return true;
 }
 
@@ -142,9 +123,9 @@ static int compare_picks(const void *left, const void *right)
 static void list_picks(struct comparison *comparison)
 {
     for (size_t i = 0; i < comparison->slow.count; i++)
-        comparison->picks[comparison->pick_count++] = (struct pick){comparison->slow.frames[i], i};
+        comparison->picks[comparison->pick_count++] = (struct pick){comparison->slow_frames[i], i};
     for (size_t i = 0; i < comparison->typical.count; i++)
-        comparison->picks[comparison->pick_count++] = (struct pick){comparison->typical.frames[i], TYPICAL_SLOT};
+        comparison->picks[comparison->pick_count++] = (struct pick){comparison->typical_frames[i], TYPICAL_SLOT};
     qsort(comparison->picks, comparison->pick_count, sizeof *comparison->picks, compare_picks);
 }
 
@@ -168,12 +149,11 @@ static size_t first_pick_from(const struct comparison *comparison, uint32_t proc
 static bool add_time(struct comparison *comparison, enum event_kind kind, int64_t name, size_t slot, int64_t ns)
 {
     uint32_t demangled = names_demangled(trace_names(comparison->trace), name);
-    int64_t *number = map_slot(&comparison->numbers, kind, demangled);
-    if (!number || (!*number && !array_push(&comparison->tallies, (struct tally){.kind = kind, .name = demangled})))
+    struct name_in_frames *tally = keyed_array_at(&comparison->tallies, kind, demangled);
+    if (!tally)
         return false;
-    if (!*number)
-        *number = (int64_t)comparison->tallies.count;
-    struct tally *tally = &comparison->tallies.items[*number - 1];
+    tally->kind = kind;
+    tally->name = demangled;
     tally->total_ns[slot] += (uint64_t)ns;
     tally->count[slot]++;
     return true;
@@ -195,11 +175,10 @@ static bool add_host_event(struct comparison *comparison, enum event_kind kind, 
         const struct frame *frame = &comparison->picks[at].frame;
         if (frame->process != process || frame->start_ns >= span.end_ns)
             break;
-        int64_t from_ns = span.start_ns > frame->start_ns ? span.start_ns : frame->start_ns;
-        int64_t to_ns = span.end_ns < frame->end_ns ? span.end_ns : frame->end_ns;
+        int64_t inside_ns = overlap_of(span, (struct span){frame->start_ns, frame->end_ns});
         // What holds the whole frame, or marks it, grows with it and explains nothing.
-        bool is_frame = to_ns - from_ns == duration_of(frame) || (kind == EVENT_RANGE && name == frame->name);
-        if (!is_frame && !add_time(comparison, kind, name, comparison->picks[at].slot, to_ns - from_ns))
+        bool is_frame = inside_ns == duration_of(frame) || (kind == EVENT_RANGE && name == frame->name);
+        if (!is_frame && !add_time(comparison, kind, name, comparison->picks[at].slot, inside_ns))
             return false;
     }
     return true;
@@ -211,48 +190,33 @@ static bool add_host_events(void *context, const struct batch *batch)
     const struct track *tracks = trace_catalog(comparison->trace)->tracks.items;
     enum event_kind kind = batch->kind == EVENT_CALL ? EVENT_CALL : EVENT_RANGE;
     for (size_t row = 0; row < batch->count; row++) {
-        int64_t start_ns = batch->column[COL_START][row];
         if (!(batch->column[COL_FLAGS][row] & FLAGS_UNTIMED) &&
             !add_host_event(comparison, kind, batch->column[COL_NAME][row],
-                            tracks[batch->column[COL_TRACK][row]].process,
-                            (struct span){start_ns, start_ns + batch->column[COL_DURATION][row]}))
+                            tracks[batch->column[COL_TRACK][row]].process, batch_span(batch, row)))
             return false;
     }
     return true;
 }
 
-static int64_t excess_of(const struct frame_difference *difference)
-{
-    return difference->total_ns - difference->typical_ns;
-}
-
-static void offer_difference(struct slow_frame *slow, struct frame_difference difference)
-{
-    size_t at = slow->difference_count;
-    for (; at && excess_of(&slow->differences[at - 1]) < excess_of(&difference); at--)
-        if (at < FRAME_DIFFERENCES)
-            slow->differences[at] = slow->differences[at - 1];
-    if (at < FRAME_DIFFERENCES)
-        slow->differences[at] = difference;
-    slow->difference_count += slow->difference_count < FRAME_DIFFERENCES;
-}
-
 static void find_differences(const struct comparison *comparison, size_t slot, struct slow_frame *slow)
 {
     size_t sample = comparison->typical.count;
-    slow->frame = comparison->slow.frames[slot];
+    slow->frame = comparison->slow_frames[slot];
     int64_t least_ns = (duration_of(&slow->frame) - comparison->times->statistics.p50_ns) / NOTABLE_SHARE;
+    struct shortlist largest = SHORTLIST_IN(slow->differences, FRAME_DIFFERENCES);
     for (size_t i = 0; sample && i < comparison->tallies.count; i++) {
-        const struct tally *tally = &comparison->tallies.items[i];
+        const struct name_in_frames *tally = &comparison->tallies.items[i];
         struct frame_difference difference = {.kind = tally->kind,
                                               .name = tally->name,
                                               .total_ns = wide_sum_narrow(tally->total_ns[slot]),
                                               .typical_ns = wide_sum_narrow(tally->total_ns[TYPICAL_SLOT] / sample),
                                               .count = tally->count[slot],
                                               .typical_count = (double)tally->count[TYPICAL_SLOT] / (double)sample};
-        if (excess_of(&difference) > least_ns)
-            offer_difference(slow, difference);
+        int64_t excess_ns = difference.total_ns - difference.typical_ns;
+        if (excess_ns > least_ns)
+            shortlist_offer(&largest, &difference, excess_ns);
     }
+    slow->difference_count = largest.count;
 }
 
 static bool compare_frames(struct comparison *comparison)
@@ -277,16 +241,13 @@ static bool build_outliers(struct trace *trace, void *result)
     if (!times || !times->statistics.calls)
         return times != NULL;
     int64_t third = (times->statistics.calls + 2) / 3;
-    struct comparison comparison = {.trace = trace,
-                                    .times = times,
-                                    .outliers = result,
-                                    .slow.room = SLOW_FRAMES,
-                                    .typical.room = third < TYPICAL_FRAMES ? (size_t)third : TYPICAL_FRAMES};
+    struct comparison comparison = {.trace = trace, .times = times, .outliers = result};
+    comparison.slow = SHORTLIST_IN(comparison.slow_frames, SLOW_FRAMES);
+    comparison.typical = SHORTLIST_IN(comparison.typical_frames, (size_t)least_of(third, TYPICAL_FRAMES));
     lay_out_bins(result, &times->statistics);
     bool ok = frames_visit(trace, FILTER_PART, consider_frame, &comparison) &&
               (!comparison.slow.count || compare_frames(&comparison));
-    map_free(&comparison.numbers);
-    array_free(&comparison.tallies);
+    keyed_array_free(&comparison.tallies);
     return ok;
 }
 

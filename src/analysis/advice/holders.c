@@ -29,8 +29,8 @@ static uint64_t *largest_inside(const struct idle *idle, enum holding holding)
     for (size_t name = 1; inner_ns && name < idle->ranges.count; name++) {
         const struct name_holdings *inner = &idle->ranges.items[name];
         uint32_t outer = inner->parent;
-        for (int depth = 0; inner->ns[holding] && !(inner->roles & RANGE_PYTHON) && !(inner->roles & RANGE_OPERATOR) &&
-                            outer && outer != name && depth < 256;
+        for (int depth = 0; inner->ns[holding] && !(inner->roles & (RANGE_PYTHON | RANGE_OPERATOR)) && outer &&
+                            outer != name && depth < 256;
              depth++) {
             const struct name_holdings *holder = &idle->ranges.items[outer];
             // A name that holds more than its parent has other parents too.
@@ -55,8 +55,8 @@ size_t adviser_holders(const struct adviser *adviser, enum holding holding, int6
         for (uint32_t name = 1; name < idle->ranges.count; name++) {
             const struct name_holdings *range = &idle->ranges.items[name];
             uint64_t weight_ns = (range->roles & RANGE_OPERATOR) ? range->ns[holding] / 2 : range->ns[holding];
-            bool fits = weight_ns > best_ns && !(range->roles & RANGE_PYTHON) &&
-                        !is_a_wrapper(idle, holding, name, inner_ns, total_ns) && !(range->roles & RANGE_STEP);
+            bool fits = weight_ns > best_ns && !(range->roles & (RANGE_PYTHON | RANGE_STEP)) &&
+                        !is_a_wrapper(idle, holding, name, inner_ns, total_ns);
             // A name with several parents can overlap one that is listed, which shows as more than the whole.
             fits = fits && (!count || listed_ns + range->ns[holding] <= (uint64_t)total_ns);
             for (size_t i = 0; fits && i < count; i++)

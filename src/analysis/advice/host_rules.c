@@ -164,38 +164,26 @@ struct stall_family {
     int64_t members;
 };
 
-typedef ARRAY(struct stall_family) stall_families;
+typedef KEYED_ARRAY(struct stall_family) stall_families;
 
 // Ranges that differ only in a number are the same code, in different iterations.
 static bool gather_stalls(const struct adviser *adviser, stall_families *families)
 {
     struct catalog *catalog = trace_catalog(adviser->trace);
-    struct map places = {0};
-    struct buffer text = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < adviser->idle->claims.count; i++) {
+    for (size_t i = 0; i < adviser->idle->claims.count; i++) {
         const struct claim *claim = &adviser->idle->claims.items[i];
         if (claim->kind != CLAIM_STALL)
             continue;
-        // A copy, since interning may move the strings.
         struct bytes plain = unnumbered(catalog_bytes(catalog, claim->name));
-        text.size = 0;
-        buffer_append(&text, plain.data, plain.size);
-        uint32_t stem = text.size ? strings_intern(&catalog->strings, buffer_bytes(&text)) : claim->name;
-        int64_t *place = map_slot(&places, stem, 0);
-        if (place && !*place)
-            *place = (int64_t)places.count;
-        ok = place && array_cover(families, *place - 1);
-        if (ok) {
-            struct stall_family *family = &families->items[*place - 1];
-            claim_total_add(&family->total, claim);
-            family->stem = stem;
-            family->members++;
-        }
+        uint32_t stem = plain.size ? strings_intern(&catalog->strings, plain) : claim->name;
+        struct stall_family *family = keyed_array_at(families, stem, 0);
+        if (!family)
+            return false;
+        claim_total_add(&family->total, claim);
+        family->stem = stem;
+        family->members++;
     }
-    buffer_free(&text);
-    map_free(&places);
-    return ok;
+    return true;
 }
 
 // In a host-bound run, the odd longer gap is more of the same, unless it is in a named range that launches nothing.
@@ -244,7 +232,7 @@ bool advise_on_stalls(struct adviser *adviser)
             scatter(adviser, &stall.sum);
         }
     }
-    array_free(&families);
+    keyed_array_free(&families);
     return ok;
 }
 

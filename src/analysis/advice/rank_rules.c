@@ -2,6 +2,7 @@
 // transfer.
 #include "analysis/advice/rule.h"
 #include "analysis/ranks.h"
+#include "analysis/shortlist.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -86,17 +87,11 @@ static bool append_activity(struct adviser *adviser, struct buffer *message, con
 static size_t latest_ranks(const struct ranks *ranks, size_t places[LATE_RANKS_NAMED])
 {
     const struct rank_lateness *lateness = ranks->lateness.items;
-    size_t count = 0;
-    for (size_t place = 0; place < ranks->matched.ranks.count; place++) {
-        if (!lateness[place].late_ns || !lateness[place].times_last)
-            continue;
-        size_t at = count < LATE_RANKS_NAMED ? count++ : LATE_RANKS_NAMED;
-        for (; at && lateness[places[at - 1]].late_ns < lateness[place].late_ns; at--)
-            if (at < LATE_RANKS_NAMED)
-                places[at] = places[at - 1];
-        if (at < LATE_RANKS_NAMED)
-            places[at] = place;
-    }
+    struct shortlist latest = SHORTLIST_IN(places, LATE_RANKS_NAMED);
+    for (size_t place = 0; place < ranks->matched.ranks.count; place++)
+        if (lateness[place].late_ns && lateness[place].times_last)
+            shortlist_offer(&latest, &place, lateness[place].late_ns);
+    size_t count = latest.count;
     while (count > 1 && lateness[places[count - 1]].late_ns < lateness[places[0]].late_ns / 3)
         count--;
     return count;

@@ -136,7 +136,6 @@ static void count_work(struct device_sweep *sweep, const struct running *next)
     const struct device_work *work = &next->work;
     struct idle *idle = sweep->sweeps->idle;
     idle->devices.items[sweep->place].work_count++;
-    idle->devices.items[sweep->place].launched_count += work->has_launch;
     idle->knows_launches |= work->has_launch;
     if (work->claim == NO_CLAIM)
         return;

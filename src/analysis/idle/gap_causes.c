@@ -174,30 +174,6 @@ static void ask_about_stretch(struct gap_causes *causes, const struct running *l
 
 // ---- The gap as a whole
 
-static bool is_among_longest(const struct idle *idle, int64_t length_ns)
-{
-    return idle->gaps.count < GAPS_KEPT ||
-           length_ns > idle->gaps.items[GAPS_KEPT - 1].end_ns - idle->gaps.items[GAPS_KEPT - 1].start_ns;
-}
-
-static void keep_if_long(struct sweeps *sweeps, const struct gap *gap)
-{
-    struct idle *idle = sweeps->idle;
-    int64_t length_ns = gap->end_ns - gap->start_ns;
-    size_t at = idle->gaps.count;
-    while (at && idle->gaps.items[at - 1].end_ns - idle->gaps.items[at - 1].start_ns < length_ns)
-        at--;
-    if (at == GAPS_KEPT)
-        return;
-    if (!array_reserve(&idle->gaps, GAPS_KEPT + 1)) {
-        sweeps->failed = true;
-        return;
-    }
-    memmove(&idle->gaps.items[at + 1], &idle->gaps.items[at], (idle->gaps.count - at) * sizeof *gap);
-    idle->gaps.items[at] = *gap;
-    idle->gaps.count += idle->gaps.count < GAPS_KEPT;
-}
-
 static void close_gap(struct gap_causes *causes, const struct running *last, const struct running *next,
                       bool is_first_run)
 {
@@ -229,7 +205,8 @@ static void close_gap(struct gap_causes *causes, const struct running *last, con
     if (causes->untimed_ns)
         sweeps_claim(causes->sweeps, CLAIM_UNTIMED, 0, causes->untimed_ns, gap.start_ns);
     sweeps_blame(causes->sweeps, causes->place, gap.cause_ns);
-    keep_if_long(causes->sweeps, &gap);
+    shortlist_offer(&causes->sweeps->longest_gaps, &gap, gap.end_ns - gap.start_ns);
+    causes->sweeps->idle->gaps.count = causes->sweeps->longest_gaps.count;
 }
 
 // Most gaps are short, have nothing else in them, and end with work that was launched already. This gives what
@@ -240,7 +217,7 @@ static bool close_plain_gap(struct gap_causes *causes, struct span gap, const st
     if (!work->has_launch || work->launch.end_ns > gap.start_ns || work->launch.start_ns == gap.start_ns ||
         causes->doubt_count ||
         most_of(causes->explained_ns, most_of(causes->batch_reach_ns, causes->untimed_reach_ns)) > gap.start_ns ||
-        is_among_longest(causes->sweeps->idle, gap.end_ns - gap.start_ns))
+        shortlist_would_take(&causes->sweeps->longest_gaps, gap.end_ns - gap.start_ns))
         return false;
     int64_t delay_ns;
     enum idle_cause cause = explain_delay(causes, work, gap, is_first_run, &delay_ns);

@@ -17,18 +17,16 @@ struct claim *sweeps_claim(struct sweeps *sweeps, enum claim_kind kind, uint32_t
 {
     static _Thread_local struct claim discarded;
     struct idle *idle = sweeps->idle;
-    int64_t *number = &sweeps->last_claims[kind];
-    if (!*number || idle->claims.items[*number - 1].name != name)
-        number = map_slot(&idle->claim_index, kind, name);
-    if (!number ||
-        (!*number && !array_push(&idle->claims, (struct claim){.kind = kind, .name = name, .at_ns = at_ns}))) {
+    size_t last = sweeps->last_claims[kind], known = idle->claims.count;
+    struct claim *claim = last && idle->claims.items[last - 1].name == name ? &idle->claims.items[last - 1]
+                                                                            : keyed_array_at(&idle->claims, kind, name);
+    if (!claim) {
         sweeps->failed = true;
         return &discarded;
     }
-    if (!*number)
-        *number = (int64_t)idle->claims.count;
-    sweeps->last_claims[kind] = *number;
-    struct claim *claim = &idle->claims.items[*number - 1];
+    if (idle->claims.count > known)
+        *claim = (struct claim){.kind = kind, .name = name, .at_ns = at_ns};
+    sweeps->last_claims[kind] = (size_t)(claim - idle->claims.items) + 1;
     claim->ns = saturating_add(claim->ns, ns);
     claim->count++;
     if (ns > claim->longest_ns) {
@@ -53,7 +51,10 @@ static bool build(struct trace *trace, void *result)
     idle->breakdown = breakdown_of(trace);
     if (!idle->breakdown || !idle->breakdown->devices.count)
         return idle->breakdown != NULL;
-    struct sweeps sweeps = {trace, idle, sorter_open(), spans_none(trace_catalog(trace)->tracks.count), {0}, false};
+    if (!array_reserve(&idle->gaps, GAPS_KEPT))
+        return false;
+    struct sweeps sweeps = {trace, idle, sorter_open(), spans_none(trace_catalog(trace)->tracks.count),
+                            .longest_gaps = SHORTLIST_IN(idle->gaps.items, GAPS_KEPT)};
     bool ok = sweeps.questions && sweeps.asked && array_cover(&idle->devices, idle->breakdown->devices.count - 1) &&
               sweep_devices(&sweeps) && sweep_threads(&sweeps) && !sweeps.failed;
     sorter_close(sweeps.questions);
@@ -66,10 +67,9 @@ static void release(void *result)
     struct idle *idle = result;
     array_free(&idle->devices);
     array_free(&idle->gaps);
-    array_free(&idle->claims);
+    keyed_array_free(&idle->claims);
     array_free(&idle->ranges);
     array_free(&idle->calls);
-    map_free(&idle->claim_index);
 }
 
 const struct idle *idle_of(struct trace *trace)
@@ -106,14 +106,9 @@ enum idle_cause gap_main_cause(const struct gap *gap)
 
 size_t idle_causes_in_order(const struct device_idle *device, enum idle_cause order[CAUSE_COUNT])
 {
-    size_t count = 0;
-    for (enum idle_cause cause = CAUSE_HOST; cause < CAUSE_COUNT; cause++) {
-        if (!device->total_ns[cause])
-            continue;
-        size_t at = count++;
-        for (; at && device->total_ns[order[at - 1]] < device->total_ns[cause]; at--)
-            order[at] = order[at - 1];
-        order[at] = cause;
-    }
-    return count;
+    struct shortlist largest = SHORTLIST_IN(order, CAUSE_COUNT);
+    for (enum idle_cause cause = CAUSE_HOST; cause < CAUSE_COUNT; cause++)
+        if (device->total_ns[cause])
+            shortlist_offer(&largest, &cause, device->total_ns[cause]);
+    return largest.count;
 }

@@ -4,7 +4,7 @@
 #define ANALYSIS_IDLE_IDLE_H
 
 #include "analysis/breakdown.h"
-#include "base/map.h"
+#include "analysis/keyed_array.h"
 
 #define GAPS_KEPT 100
 #define GAP_RANGES_KEPT 8
@@ -31,7 +31,7 @@ extern const struct cause_name cause_names[];
 
 struct device_idle {
     int64_t total_ns[CAUSE_COUNT], gaps[CAUSE_COUNT];
-    int64_t work_count, launched_count;
+    int64_t work_count;
     int64_t last_new_work_ns;        // the last start of work with a name that had not run before
     int64_t busy_ns[ACTIVITY_CELLS]; // in equal slices of the chosen part
 };
@@ -112,8 +112,7 @@ struct idle {
     const struct breakdown *breakdown;
     ARRAY(struct device_idle) devices; // as in the breakdown
     ARRAY(struct gap) gaps;            // the longest first
-    ARRAY(struct claim) claims;
-    struct map claim_index;
+    KEYED_ARRAY(struct claim) claims;  // by kind and name
     bool knows_launches;
     ARRAY(struct name_holdings) ranges, calls; // by demangled name
 };

@@ -4,7 +4,10 @@
 #define ANALYSIS_IDLE_SWEEPS_H
 
 #include "analysis/idle/idle.h"
+#include "analysis/shortlist.h"
 #include "timeline/work/work.h"
+
+_Static_assert(GAPS_KEPT <= SHORTLIST_ROOM_MAX, "the gaps are a shortlist");
 
 // Work that starts later than this after its launch returned, or after the work before it, was held up by something.
 #define LATENCY_MAX_NS 50000
@@ -56,9 +59,10 @@ struct sweeps {
     struct trace *trace;
     struct idle *idle;
     struct sorter *questions;
-    struct span *asked;                    // by track: what its questions cover
-    int64_t last_claims[CLAIM_KIND_COUNT]; // the number of each kind's latest
-    bool failed;                           // memory ran out
+    struct span *asked;                   // by track: what its questions cover
+    struct shortlist longest_gaps;        // in `idle`
+    size_t last_claims[CLAIM_KIND_COUNT]; // the index of each kind's latest, plus one
+    bool failed;                          // memory ran out
 };
 
 bool sweep_devices(struct sweeps *sweeps);

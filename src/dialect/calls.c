@@ -60,6 +60,11 @@ unsigned call_roles(struct bytes name)
     return 0;
 }
 
+bool call_waits_for_display(struct bytes name)
+{
+    return words_match("vkAcquireNextImage* vkQueuePresent* vkWaitForPresent*", name);
+}
+
 enum call_effect call_effect_of(struct bytes name)
 {
     static const char *const words[] = {

@@ -12,6 +12,8 @@ unsigned call_roles(struct bytes name);
 const char *call_api(struct bytes name);
 // Without CUPTI's version, as in cudaLaunchKernel_v7000. The _v2 that is part of a function's name stays.
 struct bytes call_plain_name(struct bytes name);
+// What such a call waits for is a swapchain's image, and not the device's work.
+bool call_waits_for_display(struct bytes name);
 
 enum call_effect {
     CALL_DRAINS_DEVICE, // once it has returned, all earlier work there has ended

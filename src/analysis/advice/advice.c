@@ -1,5 +1,4 @@
 #include "analysis/advice/rule.h"
-#include "analysis/idle/sweeps.h"
 #include "analysis/tables.h"
 #include "timeline/work/work.h"
 
@@ -8,9 +7,10 @@
 #define NAME_SIZE_MAX 90
 
 static const advice_rule rules[] = {
-    advise_on_start_up,   advise_on_stalls,        advise_on_waits,        advise_on_allocation,   advise_on_copies,
-    advise_on_short_gaps, advise_on_communication, advise_on_grids,        advise_on_stream_waits, advise_on_unknown,
-    note_missing_work,    advise_on_batches,       note_profiler_overhead, note_low_occupancy,     note_failed_calls,
+    advise_on_start_up,   advise_on_first_use,    advise_on_stalls,     advise_on_waits,
+    advise_on_allocation, advise_on_copies,       advise_on_short_gaps, advise_on_communication,
+    advise_on_grids,      advise_on_stream_waits, advise_on_unknown,    note_missing_work,
+    advise_on_batches,    note_profiler_overhead, note_low_occupancy,   note_failed_calls,
 };
 
 void claim_total_add(struct claim_total *total, const struct claim *claim)
@@ -88,7 +88,7 @@ struct buffer *adviser_add(struct adviser *adviser, const char *rule, enum advic
     return message;
 }
 
-void adviser_quote(const struct adviser *adviser, struct buffer *message, uint32_t name)
+void adviser_quote(const struct adviser *adviser, struct buffer *message, const char *words, uint32_t name)
 {
     struct bytes text = catalog_bytes(trace_catalog(adviser->trace), name);
     struct buffer brief = {0};
@@ -100,7 +100,7 @@ void adviser_quote(const struct adviser *adviser, struct buffer *message, uint32
     size_t size = text.size > NAME_SIZE_MAX ? NAME_SIZE_MAX : text.size;
     while (size && size < text.size && (text.data[size] & 0xc0) == 0x80)
         size--;
-    buffer_append_text(message, "\"");
+    buffer_printf(message, "%s\"", words);
     buffer_append(message, text.data, size);
     buffer_append_text(message, size < text.size ? "…\"" : "\"");
     buffer_free(&brief);
@@ -131,14 +131,13 @@ static bool build(struct trace *trace, void *result)
     for (size_t i = 0; i < breakdown->devices.count; i++)
         adviser.span_ns += device_span_ns(&breakdown->devices.items[i]) / adviser.devices;
     adviser.least_ns = most_of(LEAST_COST_NS, adviser.span_ns / LEAST_SHARE_DIVISOR);
-    bool ok = true;
-    for (size_t i = 0; ok && i < COUNT_OF(rules); i++)
-        ok = rules[i](&adviser) && !adviser.failed;
+    for (size_t i = 0; !adviser.failed && i < COUNT_OF(rules); i++)
+        rules[i](&adviser);
     for (size_t i = 0; i < adviser.advice->items.count; i++)
-        ok = ok && !adviser.advice->items.items[i].message.failed;
+        adviser.failed |= adviser.advice->items.items[i].message.failed;
     sort_by_cost(adviser.advice);
     buffer_free(&adviser.discarded);
-    return ok;
+    return !adviser.failed;
 }
 
 static void release(void *result)

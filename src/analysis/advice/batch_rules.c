@@ -1,6 +1,5 @@
 // Idle time between the commands of a batch, which the host has no part in. Our own timestamps may.
 #include "analysis/advice/rule.h"
-#include "analysis/idle/sweeps.h"
 
 #include <inttypes.h>
 
@@ -54,7 +53,7 @@ static void note_timestamps(struct adviser *adviser, struct timestamps timestamp
     buffer_append_text(message, ". For the program's real speed, record with --vulkan-timing batches.");
 }
 
-bool advise_on_batches(struct adviser *adviser)
+void advise_on_batches(struct adviser *adviser)
 {
     struct claim_total gaps = adviser_total(adviser, CLAIM_BATCH);
     struct timestamps timestamps = count_timestamps(adviser);
@@ -63,16 +62,15 @@ bool advise_on_batches(struct adviser *adviser)
                           : least_of(timestamps.cost_ns, INT64_MAX / COST_DOUBT_FACTOR) * COST_DOUBT_FACTOR;
     if (is_large(adviser, most_of(timestamps.cost_ns, least_of(gaps.sum.ns, most_ns)))) {
         note_timestamps(adviser, timestamps, &gaps.sum);
-        return true;
+        return;
     }
     gaps.sum.ns -= least_of(gaps.sum.ns, most_of(0, timestamps.cost_ns));
     if (!adviser_cares(adviser, gaps.sum.ns))
-        return true;
+        return;
     struct buffer *message = adviser_add(adviser, "batch_gaps", ADVICE_REPEATED, &gaps.sum);
-    buffer_printf(message, "idle inside batches, in %" PRId64 " gap%s, most of all before ",
-                  adviser_count(adviser, gaps.sum.count), adviser_count(adviser, gaps.sum.count) == 1 ? "" : "s");
-    adviser_quote(adviser, message, gaps.largest.name);
+    buffer_printf(message, "idle inside batches, in %" PRId64 " gap%s,", adviser_count(adviser, gaps.sum.count),
+                  adviser_count(adviser, gaps.sum.count) == 1 ? "" : "s");
+    adviser_quote(adviser, message, " most of all before ", gaps.largest.name);
     buffer_append_text(message, ". That work was already submitted: look for barriers, waits for events or semaphores, "
                                 "and commands that are not timed singly.");
-    return true;
 }

@@ -24,8 +24,8 @@ static const struct {
 
 static void append_evidence(const struct adviser *adviser, struct buffer *message, const struct claim_total *total)
 {
-    buffer_printf(message, ": %" PRId64 " such as ", adviser_count(adviser, total->sum.count));
-    adviser_quote(adviser, message, total->largest.name);
+    buffer_printf(message, ": %" PRId64, adviser_count(adviser, total->sum.count));
+    adviser_quote(adviser, message, " such as ", total->largest.name);
     if (total->sum.bytes && total->sum.copy_ns)
         buffer_printf(message, ", %s at %s", units_bytes((double)total->sum.bytes / (double)adviser->devices).text,
                       units_rate((double)total->sum.bytes * 1e9 / (double)total->sum.copy_ns).text);
@@ -36,12 +36,11 @@ static void append_evidence(const struct adviser *adviser, struct buffer *messag
     uint32_t range =
         (double)total->sum.ns >= 0.75 * all_ns ? adviser_main_holder(adviser, HELD_COPIES, total->sum.ns) : 0;
     if (range) {
-        buffer_append_text(message, ", mostly launched in ");
-        adviser_quote(adviser, message, range);
+        adviser_quote(adviser, message, ", mostly launched in ", range);
     }
 }
 
-bool advise_on_copies(struct adviser *adviser)
+void advise_on_copies(struct adviser *adviser)
 {
     for (size_t i = 0; i < COUNT_OF(copy_rules); i++) {
         struct claim_total total = adviser_total(adviser, copy_rules[i].kind);
@@ -54,36 +53,31 @@ bool advise_on_copies(struct adviser *adviser)
         append_evidence(adviser, message, &total);
         buffer_printf(message, ". %s", copy_rules[i].remedy);
     }
-    return true;
 }
 
-bool advise_on_grids(struct adviser *adviser)
+void advise_on_grids(struct adviser *adviser)
 {
     for (size_t i = 0; i < adviser->idle->claims.count; i++) {
         const struct claim *claim = &adviser->idle->claims.items[i];
         if (claim->kind != CLAIM_SMALL_GRID || !adviser_cares(adviser, claim->ns))
             continue;
         struct buffer *message = adviser_add(adviser, "small_grid", ADVICE_REPEATED, claim);
-        buffer_append_text(message, "lost to a small grid: ");
-        adviser_quote(adviser, message, claim->name);
+        adviser_quote(adviser, message, "lost to a small grid: ", claim->name);
         buffer_printf(message,
                       " runs alone with at most %" PRId64 " block%s on %" PRId64 " compute units. Split its work "
                       "into more blocks, or run other work beside it.",
                       claim->blocks, claim->blocks == 1 ? "" : "s", claim->compute_units);
     }
-    return true;
 }
 
-bool advise_on_stream_waits(struct adviser *adviser)
+void advise_on_stream_waits(struct adviser *adviser)
 {
     struct claim_total total = adviser_total(adviser, CLAIM_STREAM_WAIT);
     if (!adviser_cares(adviser, total.sum.ns))
-        return true;
+        return;
     struct buffer *message = adviser_add(adviser, "stream_wait", ADVICE_REPEATED, &total.sum);
-    buffer_append_text(message, "idle while a stream waited for another, most before ");
-    adviser_quote(adviser, message, total.largest.name);
+    adviser_quote(adviser, message, "idle while a stream waited for another, most before ", total.largest.name);
     buffer_append_text(message, ". Record the awaited event sooner, or queue independent work ahead of the wait.");
-    return true;
 }
 
 static const char *remedy_for_unknown(const struct adviser *adviser, const struct claim *sum)
@@ -102,11 +96,11 @@ static const char *remedy_for_unknown(const struct adviser *adviser, const struc
            "another process on the device.";
 }
 
-bool advise_on_unknown(struct adviser *adviser)
+void advise_on_unknown(struct adviser *adviser)
 {
     struct claim_total total = adviser_total(adviser, CLAIM_UNKNOWN);
     if (!adviser_cares(adviser, total.sum.ns))
-        return true;
+        return;
     const struct claim *longest = &total.largest;
     for (size_t i = 0; i < adviser->idle->claims.count; i++) {
         const struct claim *claim = &adviser->idle->claims.items[i];
@@ -117,11 +111,10 @@ bool advise_on_unknown(struct adviser *adviser)
     total.sum.at_ns = longest->at_ns;
     struct buffer *message = adviser_add(adviser, "unexplained", ADVICE_REPEATED, &total.sum);
     if (total.sum.count == 1)
-        buffer_append_text(message, "idle for an unknown cause, in one gap before ");
+        buffer_append_text(message, "idle for an unknown cause, in one gap");
     else
-        buffer_printf(message, "idle for an unknown cause, in %" PRId64 " gaps; the longest, %s, came before ",
-                      total.sum.count, units_duration(longest->longest_ns).text);
-    adviser_quote(adviser, message, longest->name);
+        buffer_printf(message, "idle for an unknown cause, in %" PRId64 " gaps; the longest, %s, came", total.sum.count,
+                      units_duration(longest->longest_ns).text);
+    adviser_quote(adviser, message, " before ", longest->name);
     buffer_printf(message, ". %s", remedy_for_unknown(adviser, &total.sum));
-    return true;
 }

@@ -40,8 +40,7 @@ static void append_largest(const struct adviser *adviser, struct buffer *message
 {
     if (total->largest.ns < total->sum.ns - total->sum.ns / 20)
         buffer_printf(message, ", %s of it", adviser_duration(adviser, total->largest.ns).text);
-    buffer_append_text(message, " in ");
-    adviser_quote(adviser, message, total->largest.name);
+    adviser_quote(adviser, message, " in ", total->largest.name);
 }
 
 static void add_rebuilds(struct adviser *adviser, const struct claim_total *builds, bool is_known)
@@ -56,7 +55,7 @@ static void add_rebuilds(struct adviser *adviser, const struct claim_total *buil
                                            "reuse whatever repeats.");
 }
 
-static void advise_on_first_use(struct adviser *adviser)
+void advise_on_first_use(struct adviser *adviser)
 {
     struct claim_total first = adviser_total(adviser, CLAIM_FIRST_USE), again = adviser_total(adviser, CLAIM_REBUILD);
     if (adviser_cares(adviser, again.sum.ns) && adviser_count(adviser, again.sum.count) >= HABIT_LEAST)
@@ -76,34 +75,23 @@ static void advise_on_first_use(struct adviser *adviser)
     buffer_append_text(message, ". Warm up before the part that matters, or cache the compiled code.");
 }
 
-bool advise_on_start_up(struct adviser *adviser)
+void advise_on_start_up(struct adviser *adviser)
 {
     struct claim_total before = adviser_total(adviser, CLAIM_START_UP);
     // Where the profiler's own start-up is the larger part, the rest is no fair measure either.
-    if (adviser_cares(adviser, before.sum.ns) && before.sum.ns > before.sum.profiler_ns) {
-        struct buffer *message = adviser_add(adviser, "start_up", ADVICE_ONE_OFF, &before.sum);
-        buffer_append_text(message, "of one-off start-up before the first work");
-        append_largest(adviser, message, &before);
-        buffer_append_text(
-            message,
-            ". If runs are short, cache compiled code or keep the process alive; otherwise leave it out of timings.");
-    }
-    advise_on_first_use(adviser);
-    return true;
-}
-
-static bool waits_for_display(const char *call)
-{
-    const char *const prefixes[] = {"vkAcquireNextImage", "vkQueuePresent", "vkWaitForPresent"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(call, prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
-    return false;
+    if (!adviser_cares(adviser, before.sum.ns) || before.sum.ns <= before.sum.profiler_ns)
+        return;
+    struct buffer *message = adviser_add(adviser, "start_up", ADVICE_ONE_OFF, &before.sum);
+    buffer_append_text(message, "of one-off start-up before the first work");
+    append_largest(adviser, message, &before);
+    buffer_append_text(
+        message,
+        ". If runs are short, cache compiled code or keep the process alive; otherwise leave it out of timings.");
 }
 
 static const char *remedy_for_stall(const struct adviser *adviser, uint32_t name, bool had_waited)
 {
-    if (waits_for_display(strings_text(&trace_catalog(adviser->trace)->strings, name)))
+    if (call_waits_for_display(catalog_bytes(trace_catalog(adviser->trace), name)))
         return "The display sets the pace. If that is not wanted, present in mailbox or immediate mode, or use more "
                "swapchain images.";
     if (name)
@@ -119,31 +107,28 @@ static const char *remedy_for_stall(const struct adviser *adviser, uint32_t name
 static bool is_wait_for_device(const struct adviser *adviser, uint32_t name)
 {
     return name < adviser->idle->calls.count && adviser->idle->calls.items[name].is_wait &&
-           !waits_for_display(strings_text(&trace_catalog(adviser->trace)->strings, name));
+           !call_waits_for_display(catalog_bytes(trace_catalog(adviser->trace), name));
 }
 
 static void add_stall(struct adviser *adviser, const struct claim *claim)
 {
     struct buffer *message = adviser_add(adviser, "host_stall", ADVICE_REPEATED, claim);
     if (is_wait_for_device(adviser, claim->name)) {
-        buffer_append_text(message, "idle because ");
-        adviser_quote(adviser, message, claim->name);
+        adviser_quote(adviser, message, "idle because ", claim->name);
         buffer_append_text(message, " returned long after the device had finished");
         append_times(adviser, message, claim->count);
         buffer_append_text(message, ". Queue the next work before waiting, and check that the thread has a free CPU.");
         return;
     }
     if (claim->name) {
-        buffer_append_text(message, "idle while the host ran ");
-        adviser_quote(adviser, message, claim->name);
+        adviser_quote(adviser, message, "idle while the host ran ", claim->name);
     } else {
         buffer_append_text(message, "idle while the host ran code that no range names");
     }
     append_times(adviser, message, claim->count);
     bool had_waited = claim->waited_ns >= claim->ns / 2 && adviser_count(adviser, claim->count) >= HABIT_LEAST;
     if (had_waited) {
-        buffer_append_text(message, ", after it had synchronised in ");
-        adviser_quote(adviser, message, claim->waited_in);
+        adviser_quote(adviser, message, ", after it had synchronised in ", claim->waited_in);
     }
     buffer_printf(message, ". %s", remedy_for_stall(adviser, claim->name, had_waited));
 }
@@ -190,8 +175,8 @@ static bool gather_stalls(const struct adviser *adviser, stall_families *familie
 static bool stands_out(const struct adviser *adviser, const struct claim_total *stall, int64_t short_ns)
 {
     const struct name_holdings *range = idle_range(adviser->idle, stall->largest.name);
-    bool is_other_work = range->ns[HELD_HOST] && !(range->roles & RANGE_OPERATOR) && !(range->roles & RANGE_PYTHON) &&
-                         !range->ns[HELD_GAP_ENDS];
+    bool is_other_work =
+        range->ns[HELD_HOST] && !(range->roles & (RANGE_OPERATOR | RANGE_PYTHON)) && !range->ns[HELD_GAP_ENDS];
     return adviser_cares(adviser, stall->sum.ns) && (is_other_work || stall->sum.ns >= short_ns / 4 ||
                                                      stall->sum.longest_ns >= adviser->span_ns / LONE_STALL_DIVISOR);
 }
@@ -212,12 +197,12 @@ static void name_repeated_range(struct adviser *adviser, struct claim_total *unn
     unnamed->sum.ns -= named.sum.ns;
 }
 
-bool advise_on_stalls(struct adviser *adviser)
+void advise_on_stalls(struct adviser *adviser)
 {
     int64_t short_ns = adviser_total(adviser, CLAIM_SHORT_GAPS).sum.ns;
     stall_families families = {0};
-    bool ok = gather_stalls(adviser, &families);
-    for (size_t i = 0; ok && i < families.count; i++) {
+    adviser->failed |= !gather_stalls(adviser, &families);
+    for (size_t i = 0; i < families.count; i++) {
         const struct stall_family *family = &families.items[i];
         struct claim_total stall = family->total;
         stall.sum.name = family->members > 1 ? family->stem : stall.sum.name;
@@ -233,7 +218,6 @@ bool advise_on_stalls(struct adviser *adviser)
         }
     }
     keyed_array_free(&families);
-    return ok;
 }
 
 // Names the range that the host ran after its waits, where one holds most of all the short gaps.
@@ -245,11 +229,10 @@ static void append_what_followed(const struct adviser *adviser, struct buffer *m
     if (short_ns > waited_ns / 4 || !adviser_holders(adviser, HELD_SHORT_GAPS, waited_ns, &name, 1) ||
         idle->ranges.items[name].ns[HELD_SHORT_GAPS] < (uint64_t)(waited_ns + short_ns) / 2)
         return;
-    buffer_append_text(message, "; most of that time is in ");
-    adviser_quote(adviser, message, name);
+    adviser_quote(adviser, message, "; most of that time is in ", name);
 }
 
-bool advise_on_waits(struct adviser *adviser)
+void advise_on_waits(struct adviser *adviser)
 {
     int64_t work_count = 0;
     for (size_t i = 0; i < adviser->idle->devices.count; i++)
@@ -264,8 +247,9 @@ bool advise_on_waits(struct adviser *adviser)
         bool is_sync = kinds[i] == CLAIM_SYNC;
         struct buffer *message =
             adviser_add(adviser, is_sync ? "synchronisation" : "blocking_copies", ADVICE_REPEATED, &total.sum);
-        buffer_printf(message, "idle after the host %s ", is_sync ? "synchronised in" : "blocked on a copy in");
-        adviser_quote(adviser, message, total.largest.name);
+        adviser_quote(adviser, message,
+                      is_sync ? "idle after the host synchronised in " : "idle after the host blocked on a copy in ",
+                      total.largest.name);
         buffer_printf(message, ", %" PRId64 " times in %" PRId64 " launches", adviser_count(adviser, total.sum.count),
                       adviser_count(adviser, work_count));
         append_what_followed(adviser, message, total.sum.ns);
@@ -274,14 +258,13 @@ bool advise_on_waits(struct adviser *adviser)
                           ? "Queue the next work first, and wait only where a result is needed."
                           : "Copy asynchronously from pinned memory, and queue the next work before reading a result.");
     }
-    return true;
 }
 
-bool advise_on_allocation(struct adviser *adviser)
+void advise_on_allocation(struct adviser *adviser)
 {
     struct claim_total total = adviser_total(adviser, CLAIM_ALLOCATION);
     if (!adviser_cares(adviser, total.sum.ns))
-        return true;
+        return;
     bool is_habit = adviser_count(adviser, total.largest.count) >= HABIT_LEAST;
     struct buffer *message =
         adviser_add(adviser, "allocation", is_habit ? ADVICE_REPEATED : ADVICE_ONE_OFF, &total.sum);
@@ -289,16 +272,15 @@ bool advise_on_allocation(struct adviser *adviser)
     append_largest(adviser, message, &total);
     append_times(adviser, message, total.largest.count);
     buffer_append_text(message, ". Allocate once before the loop and reuse the memory, or use a pool.");
-    return true;
 }
 
-bool advise_on_short_gaps(struct adviser *adviser)
+void advise_on_short_gaps(struct adviser *adviser)
 {
     struct claim claim = adviser_total(adviser, CLAIM_SHORT_GAPS).sum;
     claim.ns += adviser->scattered_ns;
     claim.count += adviser->scattered_gaps;
     if (!adviser_cares(adviser, claim.ns))
-        return true;
+        return;
     enum holding holding = adviser->has_named_stalls ? HELD_SHORT_GAPS : HELD_HOST;
     uint32_t names[HOLDERS_LISTED];
     size_t count = adviser_holders(adviser, holding, claim.ns, names, HOLDERS_LISTED);
@@ -309,29 +291,28 @@ bool advise_on_short_gaps(struct adviser *adviser)
     bool is_one_range = first_ns > claim.ns / 3 * 2 && first_ns / claim.count >= BUSY_RANGE_LEAST_NS &&
                         ranges[names[0]].ns[HELD_GAP_ENDS] < (uint64_t)claim.count / 2;
     if (is_few && claim.ns / claim.count < BUSY_RANGE_LEAST_NS / 2)
-        return true;
+        return;
     if (is_few || is_one_range) {
         claim.name = first_ns >= claim.ns / 2 ? claim.name : 0;
         add_stall(adviser, &claim);
-        return true;
+        return;
     }
     struct buffer *message = adviser_add(adviser, "host_bound", ADVICE_REPEATED, &claim);
     buffer_printf(message,
                   "idle in %" PRId64 " short gaps, because the host launches work more slowly than the device runs it",
                   adviser_count(adviser, claim.count));
     for (size_t i = 0; i < count; i++) {
-        buffer_printf(message, "%s%s in ", i ? ", " : ": ",
+        buffer_printf(message, "%s%s", i ? ", " : ": ",
                       adviser_duration(adviser, (int64_t)ranges[names[i]].ns[holding]).text);
-        adviser_quote(adviser, message, names[i]);
+        adviser_quote(adviser, message, " in ", names[i]);
     }
     // One range around everything says little, so look inside it.
     uint32_t inner = count == 1 && !(ranges[names[0]].roles & RANGE_OPERATOR)
                          ? adviser_main_operator(adviser, holding, names[0])
                          : 0;
     if (inner) {
-        buffer_printf(message, ", of which %s in ", adviser_duration(adviser, (int64_t)ranges[inner].ns[holding]).text);
-        adviser_quote(adviser, message, inner);
+        buffer_printf(message, ", of which %s", adviser_duration(adviser, (int64_t)ranges[inner].ns[holding]).text);
+        adviser_quote(adviser, message, " in ", inner);
     }
     buffer_printf(message, ". %s", fewer_launches[adviser_program(adviser)]);
-    return true;
 }

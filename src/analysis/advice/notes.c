@@ -8,10 +8,10 @@
 #define LOW_OCCUPANCY_PERCENT 12.5
 #define OCCUPANCY_SHARE_DIVISOR 10
 
-bool note_missing_work(struct adviser *adviser)
+void note_missing_work(struct adviser *adviser)
 {
     if (!adviser->advice->may_lack_work)
-        return true;
+        return;
     struct claim untimed = adviser_total(adviser, CLAIM_UNTIMED).sum;
     if (!untimed.ns)
         untimed = (struct claim){.count = VALUE_NULL, .at_ns = VALUE_NULL};
@@ -22,17 +22,15 @@ bool note_missing_work(struct adviser *adviser)
                       adviser_duration(adviser, untimed.ns).text);
     else
         buffer_append_text(message, "The advice covers only what was recorded, and takes the rest for idle time.");
-    return true;
 }
 
-bool note_profiler_overhead(struct adviser *adviser)
+void note_profiler_overhead(struct adviser *adviser)
 {
     struct claim_total total = adviser_total(adviser, CLAIM_PROFILER);
     if (adviser_cares(adviser, total.sum.ns))
         buffer_printf(adviser_add(adviser, "profiler_overhead", ADVICE_NOTE, &total.sum),
                       "The profiler itself left the device idle for %s. An unprofiled run does not have that cost.",
                       adviser_duration(adviser, total.sum.ns).text);
-    return true;
 }
 
 struct sparse_kernel {
@@ -76,14 +74,14 @@ static bool find_sparse_kernels(void *context, const struct batch *batch)
     return true;
 }
 
-bool note_low_occupancy(struct adviser *adviser)
+void note_low_occupancy(struct adviser *adviser)
 {
     struct occupancy_scan scan = {.trace = adviser->trace};
     uint32_t sizes =
         (COL_BIT(COL_PRIVATE_BYTES) - COL_BIT(COL_GRID_X)) | occupancy_more_columns(trace_catalog(adviser->trace));
     struct selection kernels = {.kinds = KIND_BIT(EVENT_KERNEL), .columns = sizes, .only_with = COL_BIT(COL_REGISTERS)};
-    bool ok = trace_visit(adviser->trace, &kernels, FILTER_ALL, find_sparse_kernels, &scan);
-    for (size_t name = 0; ok && name < scan.by_name.count; name++) {
+    adviser->failed |= !trace_visit(adviser->trace, &kernels, FILTER_ALL, find_sparse_kernels, &scan);
+    for (size_t name = 0; name < scan.by_name.count; name++) {
         const struct sparse_kernel *sparse = &scan.by_name.items[name];
         double ns = sparse->ns / (double)adviser->devices;
         if (ns < (double)adviser->least_ns || ns * OCCUPANCY_SHARE_DIVISOR < (double)adviser->span_ns)
@@ -92,7 +90,7 @@ bool note_low_occupancy(struct adviser *adviser)
                               .count = sparse->count,
                               .at_ns = VALUE_NULL};
         struct buffer *message = adviser_add(adviser, "low_occupancy", ADVICE_NOTE, &claim);
-        adviser_quote(adviser, message, claim.name);
+        adviser_quote(adviser, message, "", claim.name);
         buffer_printf(
             message,
             " can reach only %.0f%% occupancy, limited by %s. If it waits on memory, try another block size or "
@@ -100,7 +98,6 @@ bool note_low_occupancy(struct adviser *adviser)
             sparse->percent, sparse->limiter);
     }
     array_free(&scan.by_name);
-    return ok;
 }
 
 static bool count_failures(void *context, const struct batch *batch)
@@ -117,17 +114,15 @@ static bool count_failures(void *context, const struct batch *batch)
     return true;
 }
 
-bool note_failed_calls(struct adviser *adviser)
+void note_failed_calls(struct adviser *adviser)
 {
     struct claim failures = {0};
     struct selection calls = {.kinds = KIND_BIT(EVENT_CALL), .only_flagged = FLAG_FAILED};
-    if (!trace_visit(adviser->trace, &calls, FILTER_ALL, count_failures, &failures))
-        return false;
+    adviser->failed |= !trace_visit(adviser->trace, &calls, FILTER_ALL, count_failures, &failures);
     if (!failures.count)
-        return true;
+        return;
     struct buffer *message = adviser_add(adviser, "failed_calls", ADVICE_NOTE, &failures);
-    buffer_printf(message, "%" PRId64 " API call%s failed, first ", failures.count, failures.count == 1 ? "" : "s");
-    adviser_quote(adviser, message, failures.name);
+    buffer_printf(message, "%" PRId64 " API call%s failed", failures.count, failures.count == 1 ? "" : "s");
+    adviser_quote(adviser, message, ", first ", failures.name);
     buffer_append_text(message, ". Check in --table errors that the program expects them.");
-    return true;
 }

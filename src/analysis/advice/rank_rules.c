@@ -58,29 +58,29 @@ static uint32_t largest_excess(const struct contrast *contrast, double least_ns)
     return best;
 }
 
-// Looks at its device work first, and at its host only if that explains too little.
-static bool append_activity(struct adviser *adviser, struct buffer *message, const struct ranks *ranks, size_t place,
-                            uint32_t *name)
+// Looks at its device work first, and at its host only if that explains too little. Returns the name, or 0.
+static uint32_t append_activity(struct adviser *adviser, struct buffer *message, const struct ranks *ranks,
+                                size_t place)
 {
     const uint32_t kinds[] = {KINDS_DEVICE_WORK, KINDS_RANGES};
-    bool ok = true;
-    *name = 0;
-    for (size_t i = 0; ok && !*name && i < COUNT_OF(kinds); i++) {
+    uint32_t name = 0;
+    for (size_t i = 0; !adviser->failed && !name && i < COUNT_OF(kinds); i++) {
         struct contrast contrast = {
             adviser->trace, ranks->matched.ranks.items[place].rank, (double)ranks->matched.ranks.count - 1, {0}};
-        ok = trace_visit(adviser->trace, &(struct selection){.kinds = kinds[i]}, FILTER_PART, add_times, &contrast);
-        *name = ok ? largest_excess(&contrast, (double)ranks->lateness.items[place].late_ns / 3 + 1) : 0;
-        if (*name) {
-            const struct name_time *time = &contrast.names.items[*name];
-            buffer_printf(message, ", where its %s spent %s in ", i ? "host" : "device",
+        adviser->failed |=
+            !trace_visit(adviser->trace, &(struct selection){.kinds = kinds[i]}, FILTER_PART, add_times, &contrast);
+        name = largest_excess(&contrast, (double)ranks->lateness.items[place].late_ns / 3 + 1);
+        if (name) {
+            const struct name_time *time = &contrast.names.items[name];
+            buffer_printf(message, ", where its %s spent %s", i ? "host" : "device",
                           units_duration((int64_t)fmin(time->own_ns, (double)TIME_LIMIT)).text);
-            adviser_quote(adviser, message, *name);
+            adviser_quote(adviser, message, " in ", name);
             buffer_printf(message, " against the others' %s",
                           units_duration((int64_t)fmin(time->others_ns, (double)TIME_LIMIT)).text);
         }
         array_free(&contrast.names);
     }
-    return ok;
+    return name;
 }
 
 // The latest first. Returns how many stand out.
@@ -97,35 +97,33 @@ static size_t latest_ranks(const struct ranks *ranks, size_t places[LATE_RANKS_N
     return count;
 }
 
-static bool advise_on_late_ranks(struct adviser *adviser, const struct ranks *ranks, struct claim claim)
+static void advise_on_late_ranks(struct adviser *adviser, const struct ranks *ranks, struct claim claim)
 {
     size_t places[LATE_RANKS_NAMED], count = latest_ranks(ranks, places);
     if (!count || !adviser_cares(adviser, claim.ns))
-        return true;
+        return;
     struct buffer *message = adviser_add(adviser, "late_rank", ADVICE_REPEATED, &claim);
     buffer_append_text(message, "of waiting for the last rank into a collective");
     for (size_t i = 0; i < count; i++) {
-        uint32_t name;
         buffer_printf(message, "%s rank %" PRId64 " is last into %" PRId64 " of %" PRId64, i ? ";" : ":",
                       ranks->matched.ranks.items[places[i]].rank, ranks->lateness.items[places[i]].times_last,
                       ranks->collectives);
-        if (!append_activity(adviser, message, ranks, places[i], &name))
-            return false;
+        uint32_t name = append_activity(adviser, message, ranks, places[i]);
         if (!i && !adviser->failed)
             adviser->advice->items.items[adviser->advice->items.count - 1].name = name;
     }
     buffer_append_text(message, ". Even out the work, or check that rank's input, CPU binding and device clocks.");
-    return true;
 }
 
-bool advise_on_communication(struct adviser *adviser)
+void advise_on_communication(struct adviser *adviser)
 {
     struct claim_total total = adviser_total(adviser, CLAIM_COMMUNICATION);
     if (!adviser_cares(adviser, total.sum.ns))
-        return true;
+        return;
     const struct ranks *ranks = ranks_of(adviser->trace);
+    adviser->failed |= !ranks;
     if (!ranks)
-        return false;
+        return;
     struct claim transfer = total.sum, waiting = total.sum;
     bool is_matched = ranks->transfer_ns + ranks->wait_ns + ranks->first_wait_ns > 0;
     if (is_matched) {
@@ -136,12 +134,12 @@ bool advise_on_communication(struct adviser *adviser)
     }
     if (adviser_cares(adviser, transfer.ns)) {
         struct buffer *message = adviser_add(adviser, "exposed_communication", ADVICE_REPEATED, &transfer);
-        buffer_append_text(message, "of communication that no computation hides, most in ");
-        adviser_quote(adviser, message, total.largest.name);
+        adviser_quote(adviser, message, "of communication that no computation hides, most in ", total.largest.name);
         buffer_append_text(
             message, is_matched ? ". Overlap it with computation, or send less."
                                 : "; one rank's trace cannot tell transfer from waiting for the others. Overlap it "
                                   "with computation, and give every rank's trace to find a late one.");
     }
-    return !is_matched || advise_on_late_ranks(adviser, ranks, waiting);
+    if (is_matched)
+        advise_on_late_ranks(adviser, ranks, waiting);
 }

@@ -17,10 +17,10 @@ struct adviser {
     int64_t scattered_ns, scattered_gaps;
     bool has_named_stalls;
     struct buffer discarded;
-    bool failed;
+    bool failed; // a rule did, and the error is set
 };
 
-typedef bool (*advice_rule)(struct adviser *adviser);
+typedef void (*advice_rule)(struct adviser *adviser);
 
 // All the claims of a kind, added up, with the largest of them.
 struct claim_total {
@@ -52,8 +52,8 @@ const struct device *adviser_device(const struct adviser *adviser, size_t place)
 // A per-device figure.
 struct figure adviser_duration(const struct adviser *adviser, int64_t summed_ns);
 int64_t adviser_count(const struct adviser *adviser, int64_t summed);
-// Appends the name in quotes, shortened if it is long.
-void adviser_quote(const struct adviser *adviser, struct buffer *message, uint32_t name);
+// Appends the words, and then the name in quotes, shortened if it is long.
+void adviser_quote(const struct adviser *adviser, struct buffer *message, const char *words, uint32_t name);
 // The ranges that held most of `total_ns`, none inside another, largest first. Returns how many.
 size_t adviser_holders(const struct adviser *adviser, enum holding holding, int64_t total_ns, uint32_t *names,
                        size_t most);
@@ -62,20 +62,21 @@ uint32_t adviser_main_operator(const struct adviser *adviser, enum holding holdi
 // The name of a range, or of a family of them, that held at least half of `total_ns`; or 0.
 uint32_t adviser_main_holder(const struct adviser *adviser, enum holding holding, int64_t total_ns);
 
-bool advise_on_start_up(struct adviser *adviser);
-bool advise_on_stalls(struct adviser *adviser);
-bool advise_on_waits(struct adviser *adviser);
-bool advise_on_allocation(struct adviser *adviser);
-bool advise_on_short_gaps(struct adviser *adviser);
-bool advise_on_copies(struct adviser *adviser);
-bool advise_on_communication(struct adviser *adviser);
-bool advise_on_grids(struct adviser *adviser);
-bool advise_on_stream_waits(struct adviser *adviser);
-bool advise_on_unknown(struct adviser *adviser);
-bool advise_on_batches(struct adviser *adviser);
-bool note_missing_work(struct adviser *adviser);
-bool note_profiler_overhead(struct adviser *adviser);
-bool note_low_occupancy(struct adviser *adviser);
-bool note_failed_calls(struct adviser *adviser);
+void advise_on_start_up(struct adviser *adviser);
+void advise_on_first_use(struct adviser *adviser);
+void advise_on_stalls(struct adviser *adviser);
+void advise_on_waits(struct adviser *adviser);
+void advise_on_allocation(struct adviser *adviser);
+void advise_on_short_gaps(struct adviser *adviser);
+void advise_on_copies(struct adviser *adviser);
+void advise_on_communication(struct adviser *adviser);
+void advise_on_grids(struct adviser *adviser);
+void advise_on_stream_waits(struct adviser *adviser);
+void advise_on_unknown(struct adviser *adviser);
+void advise_on_batches(struct adviser *adviser);
+void note_missing_work(struct adviser *adviser);
+void note_profiler_overhead(struct adviser *adviser);
+void note_low_occupancy(struct adviser *adviser);
+void note_failed_calls(struct adviser *adviser);
 
 #endif

@@ -22,9 +22,9 @@ static void complete(struct trace *trace, struct name_group *group)
 static void fill_more(const struct name_group *group, struct cell *cell)
 {
     // The two parts must add up to the total, which they can only if every call was split.
-    if ((uint64_t)group->amount_calls == group->summary.count) {
-        cell[0] = cell_integer(wide_sum_narrow(group->summary.total) - wide_sum_narrow(group->amount));
-        cell[1] = cell_integer(wide_sum_narrow(group->amount));
+    if ((uint64_t)group->summed_calls == group->summary.count) {
+        cell[0] = cell_integer(wide_sum_narrow(group->summary.total) - wide_sum_narrow(group->column_sum));
+        cell[1] = cell_integer(wide_sum_narrow(group->column_sum));
     }
     cell[2] = cell_integer(group->idle_ns);
 }

@@ -12,7 +12,7 @@
 
 struct grouping {
     struct trace *trace;
-    enum column amount;
+    enum column summed_column;
     struct name_rows *rows;
     bool takes_batches;
     ARRAY(uint32_t) numbers; // by name, mangled or not: its group's index plus one, or 0
@@ -96,7 +96,7 @@ HOT bool add_rows(struct grouping *grouping, const struct batch *batch, const in
 {
     const int64_t *names = batch->column[COL_NAME], *durations = batch->column[COL_DURATION];
     const int64_t *flags = batch->column[COL_FLAGS];
-    const int64_t *amounts = grouping->amount == NO_AMOUNT ? NULL : batch->column[grouping->amount];
+    const int64_t *values = grouping->summed_column == NO_SUMMED_COLUMN ? NULL : batch->column[grouping->summed_column];
     bool are_marks = batch->kind == EVENT_MARK;
     for (size_t row = 0, count = batch->count; row < count; row++) {
         if (grouping->rows->groups.count > CACHED_GROUPS && row + 2 * ROWS_AHEAD < count)
@@ -104,7 +104,7 @@ HOT bool add_rows(struct grouping *grouping, const struct batch *batch, const in
         if ((flags[row] & FLAGS_UNTIMED) || (roles && (roles[row] == DEVICE_RANGE_BATCH) != grouping->takes_batches))
             continue;
         uint32_t number = number_of(grouping, names[row]);
-        bool ok = true, needs_group = roles || (amounts && amounts[row] >= 0);
+        bool ok = true, needs_group = roles || (values && values[row] >= 0);
         struct name_row alone = {.weight = are_marks ? 0 : durations[row], .group = are_marks ? ONE_MARK : 0};
         struct name_group *group = number ? &grouping->rows->groups.items[number - 1]
                                           : find_group(grouping, names[row], needs_group ? NULL : &alone, &ok);
@@ -114,10 +114,10 @@ HOT bool add_rows(struct grouping *grouping, const struct batch *batch, const in
             continue;
         if (are_marks)
             group->marks++;
-        if (amounts && amounts[row] >= 0) {
-            group->amount += (uint64_t)amounts[row];
-            group->amount_ns += (uint64_t)durations[row];
-            group->amount_calls++;
+        if (values && values[row] >= 0) {
+            group->column_sum += (uint64_t)values[row];
+            group->summed_ns += (uint64_t)durations[row];
+            group->summed_calls++;
         }
     }
     return true;
@@ -135,10 +135,11 @@ static bool add_batch(void *context, const struct batch *batch)
     return ok;
 }
 
-bool name_rows_build(struct trace *trace, uint32_t kinds, enum column amount, struct name_rows *rows)
+bool name_rows_build(struct trace *trace, uint32_t kinds, enum column summed_column, struct name_rows *rows)
 {
-    struct grouping groupings[] = {{trace, amount, rows, false, {0}}, {trace, amount, rows, true, {0}}};
-    struct selection selection = {.kinds = kinds, .columns = amount == NO_AMOUNT ? 0 : COL_BIT(amount)};
+    struct grouping groupings[] = {{trace, summed_column, rows, false, {0}}, {trace, summed_column, rows, true, {0}}};
+    struct selection selection = {.kinds = kinds,
+                                  .columns = summed_column == NO_SUMMED_COLUMN ? 0 : COL_BIT(summed_column)};
     selection.columns |= kinds & ONLY(DEVICE_RANGE) ? COL_BIT(COL_DETAIL) : 0;
     bool ok = trace_visit(trace, &selection, FILTER_ALL, add_batch, groupings);
     array_free(&groupings[0].numbers);
@@ -249,7 +250,7 @@ struct table *name_table_open(const struct table_spec *spec, struct trace *trace
     if (table == built->tables + built->count) {
         *table = (struct built_table){.subject = subject};
         bool may_add_rows = (subject->kinds & KINDS_RANGES) && trace_has_columns(trace, KINDS_ALL, COLS_ORIGIN);
-        if (!name_rows_build(trace, subject->kinds, subject->amount, &table->rows) ||
+        if (!name_rows_build(trace, subject->kinds, subject->summed_column, &table->rows) ||
             (subject->join && (table->rows.list.count || may_add_rows) && !subject->join(trace, &table->rows))) {
             name_rows_release(&table->rows);
             return NULL;

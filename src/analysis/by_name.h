@@ -7,7 +7,7 @@
 #include "model/kernel_shape.h"
 
 // For a table that adds up no second column.
-#define NO_AMOUNT COL_COUNT
+#define NO_SUMMED_COLUMN COL_COUNT
 
 // What work_sizes.h finds.
 struct work_size {
@@ -19,8 +19,8 @@ struct work_size {
 struct name_group {
     struct summary summary;
     // The second column's sum, and the duration and number of the events that have a value in it.
-    wide_sum amount, amount_ns;
-    int64_t amount_calls;
+    wide_sum column_sum, summed_ns;
+    int64_t summed_calls;
     int64_t marks; // instants of this name, which are not in the summary
     uint32_t name;
     bool is_batch; // device ranges of one name are two groups, where some are batches and some labels
@@ -49,7 +49,7 @@ struct name_rows {
     size_t more_fields; // that these rows need, beyond their table's count
 };
 
-bool name_rows_build(struct trace *trace, uint32_t kinds, enum column amount, struct name_rows *rows);
+bool name_rows_build(struct trace *trace, uint32_t kinds, enum column summed_column, struct name_rows *rows);
 // Takes over what the group holds.
 bool name_rows_add(struct name_rows *rows, struct name_group group);
 // The copy shares what it holds with the rows.
@@ -83,7 +83,7 @@ static inline int64_t name_weight(int64_t total_ns, int64_t device_ns)
 
 struct name_table {
     uint32_t kinds;
-    enum column amount;
+    enum column summed_column;
     // Each of these may be NULL. The first does any further scans, and the second sets what they found for one group.
     bool (*join)(struct trace *trace, struct name_rows *rows);
     void (*complete)(struct trace *trace, struct name_group *group);

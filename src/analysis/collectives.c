@@ -11,7 +11,7 @@ struct collective_row {
     struct traffic traffic;
 };
 
-struct collectives_table {
+struct collective_rows {
     struct trace *trace;
     struct collectives matched;
     struct sorter *rows; // by the first arrival, then collective, then rank
@@ -41,8 +41,7 @@ static int64_t longest_of_all(const struct collective *collective)
     const struct member *members = collective->members.items;
     int64_t longest_ns = 0;
     for (size_t i = 0; i < collective->members.count; i++)
-        if (members[i].span.end_ns - members[i].span.start_ns > longest_ns)
-            longest_ns = members[i].span.end_ns - members[i].span.start_ns;
+        longest_ns = most_of(longest_ns, members[i].span.end_ns - members[i].span.start_ns);
     return members[0].traffic.group_size == (int64_t)collective->members.count ? longest_ns : VALUE_NULL;
 }
 
@@ -55,7 +54,7 @@ static int64_t transfer_ns_of(const struct member *member, const struct map *sho
 
 static bool add_collective(void *context, const struct collective *collective)
 {
-    struct collectives_table *own = context;
+    struct collective_rows *own = context;
     if (!collective_is_chosen(own->trace, collective))
         return true;
     struct map transfers = {0};
@@ -81,7 +80,7 @@ static bool add_collective(void *context, const struct collective *collective)
 
 static bool add_lone_kernel(void *context, const struct communication_kernel *kernel, const struct traffic *traffic)
 {
-    struct collectives_table *own = context;
+    struct collective_rows *own = context;
     struct span span = kernel->span;
     if (span.end_ns == VALUE_NULL ||
         !trace_keeps(own->trace, FILTER_ALL, EVENT_KERNEL, kernel->name, span.start_ns, span.end_ns - span.start_ns))
@@ -100,7 +99,7 @@ static bool add_lone_kernel(void *context, const struct communication_kernel *ke
 
 static bool number_row(void *context, const struct sort_record *record)
 {
-    struct collectives_table *own = context;
+    struct collective_rows *own = context;
     own->index += sorter_count(own->numbered->rows) && record->key.second != own->last_collective;
     own->last_collective = record->key.second;
     return sorter_add(own->numbered->rows, (struct sort_key){.first = own->index}, record->payload, record->size);
@@ -109,7 +108,7 @@ static bool number_row(void *context, const struct sort_record *record)
 static bool add_rows(struct row_adder *adder)
 {
     struct trace *trace = adder->trace;
-    struct collectives_table own = {
+    struct collective_rows own = {
         .trace = trace, .matched.has_traffic = true, .rows = sorter_open(), .numbered = adder};
     bool ok = own.rows && collectives_match(trace, &own.matched) &&
               (own.matched.ranks.count > 1 ? collectives_visit(&own.matched, add_collective, &own)

@@ -2,24 +2,24 @@
 
 #include "timeline/packed_event.h"
 
-struct filler {
+struct counter_sort {
     struct sorter *sorter;
     const struct catalog *catalog;
 };
 
 static bool add_batch(void *context, const struct batch *batch)
 {
-    const struct filler *filler = context;
+    const struct counter_sort *sort = context;
     for (size_t row = 0; row < batch->count; row++) {
         struct event event;
         batch_row(batch, row, &event);
         event.args = (struct bytes){NULL, 0};
         // Where the source numbers no dispatch, its time tells it from the others.
         int64_t number = event_get(&event, COL_ID);
-        struct sort_key key = {filler->catalog->tracks.items[event_get(&event, COL_TRACK)].process,
+        struct sort_key key = {sort->catalog->tracks.items[event_get(&event, COL_TRACK)].process,
                                number == VALUE_NULL ? event_get(&event, COL_START) : number,
                                event_get(&event, COL_LABEL)};
-        if (!sorter_add_event(filler->sorter, key, &event))
+        if (!sorter_add_event(sort->sorter, key, &event))
             return false;
     }
     return true;
@@ -30,8 +30,8 @@ bool counter_rows_open(struct counter_rows *rows, struct trace *trace)
     static const struct selection selection = {.kinds = KIND_BIT(EVENT_COUNTER),
                                                .columns = COLS_ALL & ~COL_BIT(COL_ARGS)};
     *rows = (struct counter_rows){.sorter = sorter_open()};
-    struct filler filler = {rows->sorter, trace_catalog(trace)};
-    return rows->sorter && trace_visit(trace, &selection, FILTER_ALL, add_batch, &filler) && counter_rows_rewind(rows);
+    struct counter_sort sort = {rows->sorter, trace_catalog(trace)};
+    return rows->sorter && trace_visit(trace, &selection, FILTER_ALL, add_batch, &sort) && counter_rows_rewind(rows);
 }
 
 bool counter_rows_rewind(struct counter_rows *rows)

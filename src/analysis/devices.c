@@ -80,9 +80,9 @@ static bool build(struct trace *trace, void *result)
     struct catalog *catalog = trace_catalog(trace);
     if (!find_fields(devices, catalog))
         return false;
-    devices->cells = calloc(catalog->devices.count * devices->fields.count + 1, sizeof *devices->cells);
+    devices->cells = allocate(catalog->devices.count * devices->fields.count + 1, sizeof *devices->cells);
     if (!devices->cells)
-        return fail_out_of_memory();
+        return false;
     for (size_t i = 1; i < catalog->devices.count; i++) {
         const struct device *device = &catalog->devices.items[i];
         struct cell *row = devices->cells + (i - 1) * devices->fields.count;

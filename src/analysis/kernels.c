@@ -43,5 +43,5 @@ const struct table_spec kernels_table = {
     .single_scan = true,
     .fields = fields,
     .field_count = COUNT_OF(fields) - UNNAMED_FIELDS,
-    .by_name = &(const struct name_table){ONLY(KERNEL), NO_AMOUNT, join, .fill_more = fill_more},
+    .by_name = &(const struct name_table){ONLY(KERNEL), NO_SUMMED_COLUMN, join, .fill_more = fill_more},
 };

@@ -57,5 +57,5 @@ const struct table_spec markers_table = {
     .summary = "The program's own ranges and marks, with the device work launched inside",
     .fields = fields,
     .field_count = COUNT_OF(fields),
-    .by_name = &(const struct name_table){KINDS_MARKERS, NO_AMOUNT, join, complete, fill_more},
+    .by_name = &(const struct name_table){KINDS_MARKERS, NO_SUMMED_COLUMN, join, complete, fill_more},
 };

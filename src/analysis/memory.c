@@ -82,7 +82,7 @@ static uint32_t draw(struct trace *trace, const struct memory_row *row)
     for (size_t column = 0; column < SKETCH_WIDTH; column++) {
         int64_t most = 0;
         for (size_t slice = column * SLICES / SKETCH_WIDTH; slice < (column + 1) * SLICES / SKETCH_WIDTH; slice++)
-            most = row->slice_peaks[slice] > most ? row->slice_peaks[slice] : most;
+            most = most_of(most, row->slice_peaks[slice]);
         end = stpcpy(end, levels[most ? 1 + (size_t)(7.0 * (double)most / (double)row->peak_bytes) : 0]);
     }
     return catalog_intern(trace_catalog(trace), text);
@@ -90,8 +90,7 @@ static uint32_t draw(struct trace *trace, const struct memory_row *row)
 
 static void note_level(struct memory_row *row, size_t slice, int64_t time_ns)
 {
-    if (row->kept_bytes > row->slice_peaks[slice])
-        row->slice_peaks[slice] = row->kept_bytes;
+    row->slice_peaks[slice] = most_of(row->slice_peaks[slice], row->kept_bytes);
     if (row->kept_bytes > row->peak_bytes) {
         row->peak_bytes = row->kept_bytes;
         row->peak_ns = time_ns;

@@ -11,9 +11,9 @@ static const struct table_spec *const subjects[MERGED_TABLES] = {&kernels_table,
 
 // A group as it is saved, after its name and before its histogram.
 struct saved_group {
-    wide_sum total, squares, amount, amount_ns, device_ns, idle_ns;
+    wide_sum total, squares, column_sum, summed_ns, device_ns, idle_ns;
     uint64_t squares_carry, count;
-    int64_t min, max, amount_calls, marks;
+    int64_t min, max, summed_calls, marks;
 };
 
 void merged_init(struct merged *merged)
@@ -33,9 +33,9 @@ static bool add_group(struct merged *merged, size_t subject, struct bytes text, 
         table->numbers.items[name] = (uint32_t)table->groups.count;
     }
     struct merged_group *into = &table->groups.items[table->numbers.items[name] - 1];
-    into->group.amount += from->group.amount;
-    into->group.amount_ns += from->group.amount_ns;
-    into->group.amount_calls += from->group.amount_calls;
+    into->group.column_sum += from->group.column_sum;
+    into->group.summed_ns += from->group.summed_ns;
+    into->group.summed_calls += from->group.summed_calls;
     into->group.marks += from->group.marks;
     into->device_ns += from->device_ns;
     into->idle_ns += from->idle_ns;
@@ -54,7 +54,7 @@ bool merged_add_trace(struct merged *merged, struct trace *trace)
     for (size_t table = 0; ok && table < MERGED_TABLES; table++) {
         const struct name_table *subject = subjects[table]->by_name;
         struct name_rows rows = {0};
-        ok = name_rows_build(trace, subject->kinds, subject->amount, &rows) &&
+        ok = name_rows_build(trace, subject->kinds, subject->summed_column, &rows) &&
              (!subject->complete || subject->join(trace, &rows));
         for (size_t i = 0; ok && i < rows.list.count; i++) {
             struct name_group group = name_rows_group(&rows, &rows.list.items[i]);
@@ -90,10 +90,10 @@ static void save_group(const struct merged *merged, const struct merged_group *m
     const struct name_group *group = &merged_group->group;
     const struct summary *summary = &group->summary;
     struct bytes name = strings_bytes(&merged->names, group->name);
-    struct saved_group saved = {summary->total,         summary->squares,        group->amount,
-                                group->amount_ns,       merged_group->device_ns, merged_group->idle_ns,
+    struct saved_group saved = {summary->total,         summary->squares,        group->column_sum,
+                                group->summed_ns,       merged_group->device_ns, merged_group->idle_ns,
                                 summary->squares_carry, summary->count,          summary->min,
-                                summary->max,           group->amount_calls,     group->marks};
+                                summary->max,           group->summed_calls,     group->marks};
     buffer_append_varint(out, name.size);
     buffer_append(out, name.data, name.size);
     buffer_append(out, &saved, sizeof saved);
@@ -133,9 +133,9 @@ static bool load_group(struct merged *merged, size_t subject, struct bytes *rest
         return false;
     struct merged_group group = {
         {{saved.total, saved.squares, saved.squares_carry, saved.count, saved.min, saved.max, {0}},
-         saved.amount,
-         saved.amount_ns,
-         saved.amount_calls,
+         saved.column_sum,
+         saved.summed_ns,
+         saved.summed_calls,
          saved.marks,
          .name = 0},
         saved.device_ns,

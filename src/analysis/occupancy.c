@@ -6,19 +6,19 @@
 #define SIZE_BOUND (INT64_C(1) << 24)
 #define UNLIMITED INT64_MAX
 
-static int64_t divide_up(int64_t amount, int64_t step)
+static int64_t divide_up(int64_t number, int64_t step)
 {
-    return (amount + step - 1) / step;
+    return (number + step - 1) / step;
 }
 
-static int64_t round_up(int64_t amount, int64_t step)
+static int64_t round_up(int64_t number, int64_t step)
 {
-    return divide_up(amount, step) * step;
+    return divide_up(number, step) * step;
 }
 
 static int64_t property(const struct device *device, const char *key, int64_t absent)
 {
-    int64_t value = args_integer((struct bytes){device->properties.data, device->properties.size}, key, 0);
+    int64_t value = args_integer(buffer_bytes(&device->properties), key, 0);
     return value > 0 && value < SIZE_BOUND ? value : absent;
 }
 
@@ -88,7 +88,7 @@ static int64_t least_limit(const int64_t blocks[LIMIT_COUNT])
 {
     int64_t least = UNLIMITED;
     for (int limit = 0; limit < LIMIT_COUNT; limit++)
-        least = blocks[limit] < least ? blocks[limit] : least;
+        least = least_of(least, blocks[limit]);
     return least;
 }
 
@@ -109,19 +109,14 @@ static void nvidia_fit(const struct unit_model *unit, const struct block_demand 
         blocks[LIMIT_SHARED_MEMORY] = carved;
 }
 
-static bool mentions(struct bytes text, const char *word)
-{
-    return text.size && memmem(text.data, text.size, word, strlen(word));
-}
-
 // PyTorch gives AMD's devices a compute capability too, and names no vendor.
 static bool may_be_nvidia(const struct catalog *catalog, const struct device *device)
 {
-    struct bytes properties = {device->properties.data, device->properties.size};
-    struct bytes vendor = args_text(properties, "vendor"), name = catalog_bytes(catalog, device->name);
+    struct bytes vendor = args_text(buffer_bytes(&device->properties), "vendor"),
+                 name = catalog_bytes(catalog, device->name);
     if (vendor.size)
-        return mentions(vendor, "NVIDIA");
-    return property(device, "warp_size", 32) == 32 && !mentions(name, "AMD") && !mentions(name, "Radeon");
+        return bytes_contain(vendor, "NVIDIA");
+    return property(device, "warp_size", 32) == 32 && !bytes_contain(name, "AMD") && !bytes_contain(name, "Radeon");
 }
 
 static void nvidia_complete(struct unit_model *unit, const struct device *device)
@@ -162,10 +157,10 @@ static int64_t cdna_waves_per_simd(const struct unit_model *unit, const struct b
 {
     int64_t lane_registers = unit->registers / CDNA_SIMDS / unit->warp_size;
     int64_t plain = block->registers * unit->register_scale, accumulating = block->other.accumulation;
-    int64_t vector = lane_registers > 256 ? plain + accumulating : plain > accumulating ? plain : accumulating;
+    int64_t vector = lane_registers > 256 ? plain + accumulating : most_of(plain, accumulating);
     int64_t waves = lane_registers / round_up(vector ? vector : 1, unit->register_step);
     int64_t by_scalar = block->other.scalar ? CDNA_SCALAR_REGISTERS / block->other.scalar : waves;
-    return waves < by_scalar ? waves : by_scalar;
+    return least_of(waves, by_scalar);
 }
 
 // A block's waves spread over the unit's SIMDs. A block of one wave needs no barrier.
@@ -291,8 +286,8 @@ static double fit_clusters(const struct unit_model *unit, const struct block_pla
     if (unit->fit != nvidia_fit || placement->cluster_blocks < 2 || !unit->units)
         return (double)blocks;
     int64_t clusters = blocks * unit->units / placement->cluster_blocks;
-    if (placement->active_clusters && placement->active_clusters < clusters)
-        clusters = placement->active_clusters;
+    if (placement->active_clusters)
+        clusters = least_of(clusters, placement->active_clusters);
     return (double)(clusters * placement->cluster_blocks) / (double)unit->units;
 }
 

@@ -29,7 +29,7 @@ static void fill_pass(const struct name_group *group, struct cell *cell)
 {
     if (group->size && group->size->has_shape) {
         cell[0] = cell_triple(group->size->shape.grid);
-        cell[1] = cell_integer(group->amount_calls ? wide_sum_narrow(group->amount) : VALUE_NULL);
+        cell[1] = cell_integer(group->summed_calls ? wide_sum_narrow(group->column_sum) : VALUE_NULL);
         cell[2] = cell_label(group->size->label);
     }
 }
@@ -79,5 +79,6 @@ const struct table_spec device_ranges_table = {
     .summary = "Spans on a stream that enclose work: labels, annotations and submissions",
     .fields = range_fields,
     .field_count = COUNT_OF(range_fields),
-    .by_name = &(const struct name_table){ONLY(DEVICE_RANGE), NO_AMOUNT, tell_namesakes_apart, .fill_more = fill_range},
+    .by_name =
+        &(const struct name_table){ONLY(DEVICE_RANGE), NO_SUMMED_COLUMN, tell_namesakes_apart, .fill_more = fill_range},
 };

@@ -2,7 +2,7 @@
 
 #include "analysis/tables.h"
 
-struct tally {
+struct lateness_tally {
     struct trace *trace;
     struct ranks *ranks;
     ARRAY(int64_t) arrivals;
@@ -12,14 +12,13 @@ struct tally {
 static bool find_first(void *context, const struct collective *collective)
 {
     struct ranks *ranks = context;
-    if (collective->first_arrival_ns < ranks->first_ns)
-        ranks->first_ns = collective->first_arrival_ns;
+    ranks->first_ns = least_of(ranks->first_ns, collective->first_arrival_ns);
     return true;
 }
 
 static bool add_collective(void *context, const struct collective *collective)
 {
-    struct tally *tally = context;
+    struct lateness_tally *tally = context;
     struct ranks *ranks = tally->ranks;
     const struct member *members = collective->members.items;
     size_t count = collective->members.count;
@@ -54,7 +53,7 @@ static bool add_collective(void *context, const struct collective *collective)
 static bool build(struct trace *trace, void *result)
 {
     struct ranks *ranks = result;
-    struct tally tally = {.trace = trace, .ranks = ranks};
+    struct lateness_tally tally = {.trace = trace, .ranks = ranks};
     ranks->first_ns = INT64_MAX;
     bool ok = collectives_match(trace, &ranks->matched) && array_cover(&ranks->lateness, ranks->matched.ranks.count) &&
               collectives_visit(&ranks->matched, find_first, ranks) &&

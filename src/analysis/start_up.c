@@ -1,9 +1,8 @@
 #include "analysis/start_up.h"
 
 #include "analysis/breakdown.h"
-#include "timeline/sorter.h"
 
-static bool collect(void *sorter, const struct batch *batch)
+static bool add_builds(void *sorter, const struct batch *batch)
 {
     for (size_t row = 0; row < batch->count; row++) {
         struct span span = batch_span(batch, row);
@@ -36,7 +35,7 @@ bool start_up_measure(struct trace *trace, struct start_up *start_up)
     struct compiling compiling = {.within = {trace_part(trace).start_ns, breakdown->first_kernel_ns}};
     struct selection calls = {.kinds = ONLY(CALL), .only_flagged = FLAG_COMPILES, .during = &compiling.within};
     struct sorter *sorter = sorter_open();
-    bool ok = sorter && trace_visit(trace, &calls, 0, collect, sorter) && sorter_visit(sorter, cover, &compiling);
+    bool ok = sorter && trace_visit(trace, &calls, 0, add_builds, sorter) && sorter_visit(sorter, cover, &compiling);
     sorter_close(sorter);
     *start_up = (struct start_up){compiling.within.end_ns - compiling.within.start_ns, compiling.coverage.length_ns};
     return ok;

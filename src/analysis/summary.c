@@ -24,8 +24,8 @@ bool summary_merge(struct summary *into, const struct summary *from)
     if ((into->count && !into->histogram.length && !add_to_histogram(&into->histogram, into)) ||
         !add_to_histogram(&into->histogram, from))
         return false;
-    into->min = into->count && into->min < from->min ? into->min : from->min;
-    into->max = into->max > from->max ? into->max : from->max;
+    into->min = into->count ? least_of(into->min, from->min) : from->min;
+    into->max = most_of(into->max, from->max);
     into->count += from->count;
     into->total += from->total;
     into->squares_carry += from->squares_carry + __builtin_add_overflow(into->squares, from->squares, &into->squares);
@@ -51,8 +51,7 @@ static int64_t percentile(const struct summary *summary, unsigned percent)
     if (rank == summary->count || summary->min == summary->max)
         return summary->max;
     int64_t value = rank == 1 ? summary->min : histogram_value_at(&summary->histogram, rank);
-    value = value > summary->min ? value : summary->min;
-    return value < summary->max ? value : summary->max;
+    return least_of(most_of(value, summary->min), summary->max);
 }
 
 long double summary_deviation(const struct summary *summary)

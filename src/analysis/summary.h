@@ -4,6 +4,7 @@
 #define ANALYSIS_SUMMARY_H
 
 #include "analysis/histogram.h"
+#include "base/numbers.h"
 
 __extension__ typedef unsigned __int128 wide_sum;
 
@@ -38,8 +39,8 @@ static inline bool summary_add(struct summary *summary, int64_t duration_ns)
     summary->count++;
     summary->total += value;
     summary->squares_carry += __builtin_add_overflow(summary->squares, (wide_sum)value * value, &summary->squares);
-    summary->min = duration_ns < summary->min ? duration_ns : summary->min;
-    summary->max = duration_ns > summary->max ? duration_ns : summary->max;
+    summary->min = least_of(summary->min, duration_ns);
+    summary->max = most_of(summary->max, duration_ns);
     return true;
 }
 

@@ -8,10 +8,10 @@ static const struct field fields[] = {
 
 static void fill_more(const struct name_group *group, struct cell *cell)
 {
-    if (group->amount_calls)
-        cell[0] = cell_integer(wide_sum_narrow(group->amount));
-    if (group->amount_ns)
-        cell[1] = cell_real(1e9 * (double)group->amount / (double)group->amount_ns);
+    if (group->summed_calls)
+        cell[0] = cell_integer(wide_sum_narrow(group->column_sum));
+    if (group->summed_ns)
+        cell[1] = cell_real(1e9 * (double)group->column_sum / (double)group->summed_ns);
 }
 
 const struct table_spec transfers_table = {

@@ -1,7 +1,6 @@
 #include "analysis/work_sizes.h"
 
 #include "base/map.h"
-#include "timeline/sorter.h"
 
 // Sorted by stream, start and latest end. Labels are added first, so one as long as its work still encloses it.
 struct item {
@@ -27,8 +26,8 @@ struct joiner {
 
 static bool add_item(struct joiner *joiner, const struct batch *batch, size_t row, struct item item)
 {
-    int64_t start_ns = batch->column[COL_START][row];
-    struct sort_key key = {batch->column[COL_TRACK][row], start_ns, -(start_ns + batch->column[COL_DURATION][row])};
+    struct span span = batch_span(batch, row);
+    struct sort_key key = {batch->column[COL_TRACK][row], span.start_ns, -span.end_ns};
     return sorter_add(joiner->items, key, &item, sizeof item);
 }
 

@@ -35,9 +35,8 @@ static void append_evidence(const struct adviser *adviser, struct buffer *messag
         all_ns += (double)adviser_total(adviser, copy_rules[i].kind).sum.ns;
     uint32_t range =
         (double)total->sum.ns >= 0.75 * all_ns ? adviser_main_holder(adviser, HELD_COPIES, total->sum.ns) : 0;
-    if (range) {
+    if (range)
         adviser_quote(adviser, message, ", mostly launched in ", range);
-    }
 }
 
 void advise_on_copies(struct adviser *adviser)

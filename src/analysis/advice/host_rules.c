@@ -120,16 +120,14 @@ static void add_stall(struct adviser *adviser, const struct claim *claim)
         buffer_append_text(message, ". Queue the next work before waiting, and check that the thread has a free CPU.");
         return;
     }
-    if (claim->name) {
+    if (claim->name)
         adviser_quote(adviser, message, "idle while the host ran ", claim->name);
-    } else {
+    else
         buffer_append_text(message, "idle while the host ran code that no range names");
-    }
     append_times(adviser, message, claim->count);
     bool had_waited = claim->waited_ns >= claim->ns / 2 && adviser_count(adviser, claim->count) >= HABIT_LEAST;
-    if (had_waited) {
+    if (had_waited)
         adviser_quote(adviser, message, ", after it had synchronised in ", claim->waited_in);
-    }
     buffer_printf(message, ". %s", remedy_for_stall(adviser, claim->name, had_waited));
 }
 

@@ -51,8 +51,8 @@ static bool add_side(struct trace *traces[2], enum side side, uint32_t kinds, st
     const struct strings *first_names = &trace_catalog(traces[BEFORE])->strings;
     struct name_rows rows = {0};
     ARRAY(size_t) row_of_name = {0}; // plus one
-    bool ok =
-        name_rows_build(traces[side], kinds, NO_AMOUNT, &rows) && array_cover(&row_of_name, strings_count(first_names));
+    bool ok = name_rows_build(traces[side], kinds, NO_SUMMED_COLUMN, &rows) &&
+              array_cover(&row_of_name, strings_count(first_names));
     for (size_t i = 0; ok && i < diff->rows.count; i++)
         row_of_name.items[diff->rows.items[i].sides[BEFORE].name] = i + 1;
     for (size_t i = 0; ok && i < rows.list.count; i++) {

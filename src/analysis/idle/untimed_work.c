@@ -92,9 +92,9 @@ static bool add_losses(void *context, const struct batch *batch)
 {
     struct untimed_work *untimed = context;
     for (size_t row = 0; row < batch->count; row++) {
-        int64_t start_ns = batch->column[COL_START][row], end_ns = start_ns + batch->column[COL_DURATION][row];
+        struct span lost = batch_span(batch, row);
         uint32_t thread = (uint32_t)batch->column[COL_TRACK][row];
-        struct device_work entry = {.launch = {end_ns, end_ns},
+        struct device_work entry = {.launch = {lost.end_ns, lost.end_ns},
                                     .thread = thread,
                                     .process = track_of(untimed, thread)->process,
                                     .entry = ENTRY_UNTIMED,
@@ -103,7 +103,7 @@ static bool add_losses(void *context, const struct batch *batch)
         if (batch->column[COL_FLAGS][row] & FLAG_BAD_TIME)
             continue;
         untimed->any = true;
-        if (!add(untimed, (struct span){start_ns, end_ns}, &entry))
+        if (!add(untimed, lost, &entry))
             return false;
     }
     return true;
@@ -114,14 +114,13 @@ static bool add_drains(void *context, const struct batch *batch)
 {
     struct untimed_work *untimed = context;
     for (size_t row = 0; row < batch->count; row++) {
-        int64_t name = batch->column[COL_NAME][row], start_ns = batch->column[COL_START][row];
-        struct device_work entry = {.launch = {start_ns, start_ns + batch->column[COL_DURATION][row]},
+        struct device_work entry = {.launch = batch_span(batch, row),
                                     .process = track_of(untimed, batch->column[COL_TRACK][row])->process,
                                     .entry = ENTRY_DRAIN};
         const struct process_streams *streams = streams_of(untimed, entry.process);
         if (!streams)
             return false;
-        enum call_effect effect = trace_call_effect(untimed->trace, name);
+        enum call_effect effect = trace_call_effect(untimed->trace, batch->column[COL_NAME][row]);
         bool drains_all = effect == CALL_DRAINS_DEVICE ? !streams->has_many_devices
                                                        : effect == CALL_DRAINS_STREAM && streams->count == 1;
         if (drains_all && !(batch->column[COL_FLAGS][row] & (FLAGS_UNTIMED | FLAG_FAILED | FLAG_CUT)) &&

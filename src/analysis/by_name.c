@@ -53,13 +53,15 @@ static struct name_group *find_group(struct grouping *grouping, int64_t name, co
     struct name_rows *rows = grouping->rows;
     uint32_t demangled = names_demangled(trace_names(grouping->trace), name);
     *ok = array_cover(&grouping->numbers, name) && array_cover(&grouping->numbers, demangled);
-    uint32_t *number = *ok ? &grouping->numbers.items[demangled] : NULL;
-    if (number && !*number && alone) {
+    if (!*ok)
+        return NULL;
+    uint32_t *number = &grouping->numbers.items[demangled];
+    if (!*number && alone) {
         *number = CAME_ONCE | (uint32_t)rows->list.count;
         *ok = array_push(&rows->list, (struct name_row){alone->weight, demangled, alone->group});
         return NULL;
     }
-    if (number && (!*number || (*number & CAME_ONCE))) {
+    if (!*number || (*number & CAME_ONCE)) {
         *ok = *number
                   ? name_rows_expand(rows, &rows->list.items[*number & ~CAME_ONCE]) != NULL
                   : name_rows_add(rows, (struct name_group){.name = demangled, .is_batch = grouping->takes_batches});
@@ -179,9 +181,8 @@ const struct name_row *name_rows_at(struct name_rows *rows, size_t index)
     return &rows->list.items[rows->list.count - 1 - index];
 }
 
-void name_rows_release(void *context)
+void name_rows_release(struct name_rows *rows)
 {
-    struct name_rows *rows = context;
     for (size_t i = 0; i < rows->groups.count; i++) {
         summary_free(&rows->groups.items[i].summary);
         free(rows->groups.items[i].size);

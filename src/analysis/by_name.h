@@ -58,7 +58,7 @@ struct name_group name_rows_group(const struct name_rows *rows, const struct nam
 struct name_group *name_rows_expand(struct name_rows *rows, struct name_row *row);
 // Counting from the largest total. Only as many are sorted as are asked for, and none may change after the first.
 const struct name_row *name_rows_at(struct name_rows *rows, size_t index);
-void name_rows_release(void *rows);
+void name_rows_release(struct name_rows *rows);
 
 static inline int64_t name_weight(int64_t total_ns, int64_t device_ns)
 {

@@ -27,8 +27,7 @@ static bool add_batch(void *context, const struct batch *batch)
 
 bool counter_rows_open(struct counter_rows *rows, struct trace *trace)
 {
-    static const struct selection selection = {.kinds = KIND_BIT(EVENT_COUNTER),
-                                               .columns = COLS_ALL & ~COL_BIT(COL_ARGS)};
+    static const struct selection selection = {.kinds = ONLY(COUNTER), .columns = COLS_ALL & ~COL_BIT(COL_ARGS)};
     *rows = (struct counter_rows){.sorter = sorter_open()};
     struct counter_sort sort = {rows->sorter, trace_catalog(trace)};
     return rows->sorter && trace_visit(trace, &selection, FILTER_ALL, add_batch, &sort) && counter_rows_rewind(rows);

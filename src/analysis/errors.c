@@ -61,7 +61,7 @@ static bool add_batch(void *context, const struct batch *batch)
 static bool add_rows(struct row_adder *adder)
 {
     error_rows errors = {0};
-    struct selection selection = {.kinds = KIND_BIT(EVENT_CALL),
+    struct selection selection = {.kinds = ONLY(CALL),
                                   .columns = COL_BIT(COL_VALUE) | COL_BIT(COL_LABEL),
                                   .only_flagged = FLAG_FAILED | FLAG_UNFINISHED};
     bool ok = trace_visit(adder->trace, &selection, FILTER_ALL, add_batch, &errors);

@@ -222,7 +222,7 @@ static void find_differences(const struct comparison *comparison, size_t slot, s
 static bool compare_frames(struct comparison *comparison)
 {
     struct span during = SPAN_NONE;
-    struct selection host = {.kinds = KINDS_RANGES | KIND_BIT(EVENT_CALL), .during = &during};
+    struct selection host = {.kinds = KINDS_RANGES | ONLY(CALL), .during = &during};
     list_picks(comparison);
     for (size_t i = 0; i < comparison->pick_count; i++)
         span_cover(&during, (struct span){comparison->picks[i].frame.start_ns, comparison->picks[i].frame.end_ns});

@@ -130,8 +130,8 @@ static bool add_devices(struct row_adder *adder)
     struct changes changes = {trace, sorter_open(), .by_time = sorter_open()};
     uint32_t columns = COL_BIT(COL_VALUE) | COL_BIT(COL_DETAIL) | COL_BIT(COL_ID) | COL_BIT(COL_PEER_TRACK);
     bool ok = changes.by_address && changes.by_time &&
-              trace_visit(trace, &(struct selection){.kinds = KIND_BIT(EVENT_ALLOCATION), .columns = columns}, 0,
-                          add_by_address, &changes) &&
+              trace_visit(trace, &(struct selection){.kinds = ONLY(ALLOCATION), .columns = columns}, 0, add_by_address,
+                          &changes) &&
               sorter_visit(changes.by_address, match_free, &changes);
     struct sorter_reader *reader = ok ? sorter_read(changes.by_time) : NULL;
     struct sort_record change;

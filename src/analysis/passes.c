@@ -1,7 +1,7 @@
 #include "analysis/work_sizes.h"
 #include "base/map.h"
 
-#define KINDS_PASSES (KIND_BIT(EVENT_RENDER_PASS) | KIND_BIT(EVENT_GRAPH))
+#define KINDS_PASSES (ONLY(RENDER_PASS) | ONLY(GRAPH))
 
 static const struct field pass_fields[] = {
     NAME_ROW_FIELDS(FIELD_TEXT, "Pass"),
@@ -22,7 +22,7 @@ static bool join_passes(struct trace *trace, struct name_rows *rows)
         if (device_times_only_batches(&catalog->devices.items[i]))
             rows->note = "Each batch was timed as a whole. For its kernels, render passes and copies, record with "
                          "--vulkan-timing commands.";
-    return !trace_count(trace, KIND_BIT(EVENT_RENDER_PASS)) || work_sizes_join(trace, EVENT_RENDER_PASS, NULL, rows);
+    return !trace_count(trace, ONLY(RENDER_PASS)) || work_sizes_join(trace, EVENT_RENDER_PASS, NULL, rows);
 }
 
 static void fill_pass(const struct name_group *group, struct cell *cell)

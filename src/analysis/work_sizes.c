@@ -112,7 +112,7 @@ bool work_sizes_join(struct trace *trace, enum event_kind kind, bool (*wants)(st
             joiner.numbers.items[row->name] = row->group;
     }
     if (ok && joiner.numbers.count) {
-        struct selection labels = {.kinds = KIND_BIT(EVENT_DEVICE_RANGE), .columns = COL_BIT(COL_DETAIL)};
+        struct selection labels = {.kinds = ONLY(DEVICE_RANGE), .columns = COL_BIT(COL_DETAIL)};
         struct selection work = {.kinds = KIND_BIT(kind), .columns = COLS_FROM_TO(COL_GRID_X, COL_BLOCK_Z)};
         joiner.items = sorter_open();
         ok = joiner.items && trace_visit(trace, &labels, FILTER_PART, add_labels, &joiner) &&

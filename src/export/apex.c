@@ -99,7 +99,7 @@ static bool add_kernel(struct apex *apex, const struct ordered_event *item)
 static bool add_event(void *context, const struct ordered_event *item)
 {
     struct apex *apex = context;
-    if (!omissions_admit(&apex->omissions, &item->event, KIND_BIT(EVENT_KERNEL) | KIND_BIT(EVENT_FRAME)))
+    if (!omissions_admit(&apex->omissions, &item->event, ONLY(KERNEL) | ONLY(FRAME)))
         return true;
     return item->event.kind == EVENT_FRAME ? add_frame(apex, item) : add_kernel(apex, item);
 }

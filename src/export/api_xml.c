@@ -99,7 +99,7 @@ static bool add_event(void *context, const struct ordered_event *item)
 {
     struct api_xml *xml = context;
     int64_t track = event_get(&item->event, COL_TRACK);
-    if (!omissions_admit(&xml->omissions, &item->event, KIND_BIT(EVENT_CALL) | KIND_BIT(EVENT_SYSTEM)))
+    if (!omissions_admit(&xml->omissions, &item->event, ONLY(CALL) | ONLY(SYSTEM)))
         return true;
     if (!array_cover(&xml->threads, track))
         return false;

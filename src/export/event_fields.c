@@ -83,7 +83,7 @@ static struct arg label(struct bytes text)
     return text.size ? arg_bytes("", text) : number(VALUE_NULL);
 }
 
-static struct arg meaning_value(struct trace *trace, const struct column_meaning *meaning, const struct event *event)
+struct arg event_meaning_value(struct trace *trace, const struct column_meaning *meaning, const struct event *event)
 {
     int64_t value = event_get(event, meaning->column);
     if (meaning->words)
@@ -137,7 +137,7 @@ struct arg event_field_value(struct trace *trace, const struct event_field *fiel
     case RULE_STREAM:
         return number(track->device ? track->number : VALUE_NULL);
     case RULE_MEANING:
-        return meaning_value(trace, field->meaning, event);
+        return event_meaning_value(trace, field->meaning, event);
     case RULE_GRID:
     case RULE_BLOCK:
     case RULE_GLOBAL:

@@ -54,5 +54,7 @@ size_t event_view_fields(const struct event_view *view, struct event_field field
 // Null is VALUE_NULL as an integer. Text may lie in `room`, whose content it replaces.
 struct arg event_field_value(struct trace *trace, const struct event_field *field, const struct event *event,
                              struct buffer *room);
+// The same for one meaning, which the event's kind must have.
+struct arg event_meaning_value(struct trace *trace, const struct column_meaning *meaning, const struct event *event);
 
 #endif

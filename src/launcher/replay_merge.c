@@ -233,7 +233,7 @@ static bool copy_batch(void *writer, const struct batch *batch)
 
 bool replay_merge_write(struct replay_merge *merge)
 {
-    static const struct selection others = {.kinds = KINDS_ALL & ~KIND_BIT(EVENT_COUNTER), .columns = COLS_ALL};
+    static const struct selection others = {.kinds = KINDS_ALL & ~ONLY(COUNTER), .columns = COLS_ALL};
     struct destination file;
     struct trace *trace = merge->first.trace;
     bool ok = destination_open(&file, merge->path, DESTINATION_SEEKABLE, true);

@@ -20,11 +20,6 @@ struct array_node {
     struct ArrowArray children[];
 };
 
-static bool is_text(enum field_type type)
-{
-    return type == FIELD_TEXT || type == FIELD_SYMBOL;
-}
-
 static void release_schema(struct ArrowSchema *schema)
 {
     struct schema_node *node = schema->private_data;
@@ -69,8 +64,11 @@ static bool describe_field(const struct field *field, bool has_dictionary, struc
         schema->dictionary = node ? &node->dictionary : NULL;
         return node && begin_schema(&node->dictionary, FORMAT_TEXT, "", 0);
     }
-    bool is_real = field->type == FIELD_REAL || field->type == FIELD_PERCENT || field->type == FIELD_RATE;
-    return begin_schema(schema, is_text(field->type) ? FORMAT_TEXT : is_real ? "g" : "l", field->key, 0);
+    return begin_schema(schema,
+                        field_is_text(field->type)   ? FORMAT_TEXT
+                        : field_is_real(field->type) ? "g"
+                                                     : "l",
+                        field->key, 0);
 }
 
 bool arrow_schema_of(const struct row_source *source, struct ArrowSchema *schema)
@@ -124,7 +122,7 @@ void arrow_column_add(struct arrow_column *column, const struct cell *cell)
     if (column->has_dictionary) {
         append_word(&column->values, &(int32_t){cell->present ? dictionary_index(column, cell->text) : 0},
                     sizeof(int32_t));
-    } else if (is_text(column->type)) {
+    } else if (field_is_text(column->type)) {
         append_text(column, cell->present ? cell->text : bytes_of(""));
     } else if (column->type == FIELD_TRIPLE) {
         append_offset(&column->offsets, column->values.size / sizeof(int64_t));
@@ -189,7 +187,7 @@ static bool give_dictionary(struct arrow_column *column, struct ArrowArray *arra
 
 static bool give_column(struct arrow_column *column, struct ArrowArray *array)
 {
-    bool is_plain_text = is_text(column->type) && !column->has_dictionary, is_list = column->type == FIELD_TRIPLE;
+    bool is_plain_text = field_is_text(column->type) && !column->has_dictionary, is_list = column->type == FIELD_TRIPLE;
     struct array_node *node = begin_array(array, column->length, is_plain_text ? 3 : 2, is_list);
     if (!node || column->repaired.failed || !give_buffer(node, 0, &column->validity))
         return false;

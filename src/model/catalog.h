@@ -4,6 +4,7 @@
 #define MODEL_CATALOG_H
 
 #include "base/buffer.h"
+#include "base/numbers.h"
 #include "model/health.h"
 #include "model/strings.h"
 
@@ -66,8 +67,7 @@ static inline void catalog_cover(struct catalog *catalog, int64_t start_ns, int6
 {
     if (catalog->start_ns == VALUE_NULL || start_ns < catalog->start_ns)
         catalog->start_ns = start_ns;
-    if (end_ns > catalog->end_ns)
-        catalog->end_ns = end_ns;
+    catalog->end_ns = most_of(catalog->end_ns, end_ns);
 }
 
 static inline struct bytes catalog_bytes(const struct catalog *catalog, int64_t string)

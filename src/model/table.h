@@ -19,6 +19,16 @@ enum field_type {
     FIELD_TRIPLE,   // triple
 };
 
+static inline bool field_is_text(enum field_type type)
+{
+    return type == FIELD_TEXT || type == FIELD_SYMBOL;
+}
+
+static inline bool field_is_real(enum field_type type)
+{
+    return type == FIELD_REAL || type == FIELD_PERCENT || type == FIELD_RATE;
+}
+
 // How text for people treats a field. A field that is null throughout is always left out.
 enum field_rank {
     SHOW_FIRST,

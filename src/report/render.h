@@ -10,16 +10,6 @@
 // Text is laid out by this many of the first rows. Beyond them, no renderer keeps a row's text past the next row.
 #define WINDOW_ROWS 1000
 
-static inline bool field_is_text(enum field_type type)
-{
-    return type == FIELD_TEXT || type == FIELD_SYMBOL;
-}
-
-static inline bool field_is_real(enum field_type type)
-{
-    return type == FIELD_REAL || type == FIELD_PERCENT || type == FIELD_RATE;
-}
-
 // An array of objects, one to a line.
 bool render_json(struct output *output, struct table *table, uint64_t limit);
 // A line of keys, then the rows.

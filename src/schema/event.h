@@ -23,16 +23,13 @@ enum event_kind {
 #define KIND_BIT(kind) (UINT32_C(1) << (kind))
 #define ONLY(id) KIND_BIT(EVENT_##id)
 #define KINDS_ALL (KIND_BIT(EVENT_KIND_COUNT) - 1)
-#define KINDS_RANGES (KIND_BIT(EVENT_RANGE) | KIND_BIT(EVENT_ASYNC_RANGE))
-#define KINDS_MARKERS (KINDS_RANGES | KIND_BIT(EVENT_MARK))
-#define KINDS_TRANSFERS (KIND_BIT(EVENT_COPY) | KIND_BIT(EVENT_FILL))
-#define KINDS_GRAPH_NODES (KIND_BIT(EVENT_KERNEL) | KINDS_TRANSFERS | KIND_BIT(EVENT_LEFT_OUT))
-#define KINDS_DEVICE_WORK                                                                                              \
-    (KIND_BIT(EVENT_KERNEL) | KINDS_TRANSFERS | KIND_BIT(EVENT_RENDER_PASS) | KIND_BIT(EVENT_GRAPH) |                  \
-     KIND_BIT(EVENT_LEFT_OUT))
+#define KINDS_RANGES (ONLY(RANGE) | ONLY(ASYNC_RANGE))
+#define KINDS_MARKERS (KINDS_RANGES | ONLY(MARK))
+#define KINDS_TRANSFERS (ONLY(COPY) | ONLY(FILL))
+#define KINDS_GRAPH_NODES (ONLY(KERNEL) | KINDS_TRANSFERS | ONLY(LEFT_OUT))
+#define KINDS_DEVICE_WORK (ONLY(KERNEL) | KINDS_TRANSFERS | ONLY(RENDER_PASS) | ONLY(GRAPH) | ONLY(LEFT_OUT))
 // With a correlation, these belong to the capture that their launch is in, whenever they happen.
-#define KINDS_OWNED_BY_LAUNCH                                                                                          \
-    (KINDS_DEVICE_WORK | KIND_BIT(EVENT_DEVICE_RANGE) | KIND_BIT(EVENT_STREAM_WAIT) | KIND_BIT(EVENT_COUNTER))
+#define KINDS_OWNED_BY_LAUNCH (KINDS_DEVICE_WORK | ONLY(DEVICE_RANGE) | ONLY(STREAM_WAIT) | ONLY(COUNTER))
 
 enum column {
 #define COLUMN(id, ...) COL_##id,

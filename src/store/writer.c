@@ -35,11 +35,11 @@ struct store_writer {
     size_t handed_over;
 };
 
-struct store_writer *store_writer_resume(int fd, const char *name, enum store_effort effort, uint64_t size)
+struct store_writer *store_writer_new(const char *name, enum store_effort effort)
 {
     struct store_writer *writer = calloc(1, sizeof *writer);
     if (writer) {
-        *writer = (struct store_writer){.fd = fd, .name = strdup(name), .size = size};
+        *writer = (struct store_writer){.fd = -1, .name = strdup(name)};
         writer->codec = block_codec_new(levels[effort]);
     }
     if (writer && writer->name && writer->codec)
@@ -86,7 +86,9 @@ struct store_writer *store_writer_open(int fd, const char *name, enum store_effo
 {
     struct file_header header = {.version = FILE_VERSION, .version_inverted = ~(uint32_t)FILE_VERSION};
     memcpy(header.magic, FILE_MAGIC, sizeof header.magic);
-    struct store_writer *writer = store_writer_resume(fd, name, effort, 0);
+    struct store_writer *writer = store_writer_new(name, effort);
+    if (writer)
+        store_writer_move(writer, fd);
     if (writer && append(writer, &header, sizeof header))
         return writer;
     store_writer_free(writer);

@@ -17,9 +17,8 @@ enum store_effort {
 // Writes the file's header at the start of `fd`, which must be seekable and stays the caller's.
 // `name` is for messages.
 struct store_writer *store_writer_open(int fd, const char *name, enum store_effort effort);
-// Appends to a file that is `size` bytes long.
-struct store_writer *store_writer_resume(int fd, const char *name, enum store_effort effort, uint64_t size);
-
+// With no file yet.
+struct store_writer *store_writer_new(const char *name, enum store_effort effort);
 // Goes on in another file, which is empty, and writes only blocks there.
 void store_writer_move(struct store_writer *writer, int fd);
 

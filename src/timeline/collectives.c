@@ -7,7 +7,7 @@
 #define SAMPLES_FOR_SPREAD 3
 #define ERROR_LEAST_NS 1000
 
-struct collector {
+struct matcher {
     struct trace *trace;
     struct collectives *collectives;
     struct sorter *kernels;
@@ -69,18 +69,18 @@ static bool list_ranks(const struct catalog *catalog, struct collectives *collec
 // One with no times still takes its place in the order.
 static bool collect(void *context, const struct communication_kernel *kernel, const struct traffic *traffic)
 {
-    const struct collector *collector = context;
-    const struct catalog *catalog = trace_catalog(collector->trace);
+    const struct matcher *matcher = context;
+    const struct catalog *catalog = trace_catalog(matcher->trace);
     uint32_t device = catalog->tracks.items[kernel->track].device;
-    struct rank_clock *rank = collectives_rank(collector->collectives, catalog->devices.items[device].rank);
+    struct rank_clock *rank = collectives_rank(matcher->collectives, catalog->devices.items[device].rank);
     if (!rank)
         return true;
     rank->device = rank->device && rank->device < device ? rank->device : device;
-    int64_t name = names_demangled(trace_names(collector->trace), kernel->name);
+    int64_t name = names_demangled(trace_names(matcher->trace), kernel->name);
     struct sort_key key = {(int64_t)device << 32 | name, kernel->correlation, kernel->span.start_ns};
     struct stored_member member = {kernel->span, *traffic};
-    return sorter_add(collector->kernels, key, &member,
-                      collector->collectives->has_traffic ? sizeof member : sizeof member.span);
+    return sorter_add(matcher->kernels, key, &member,
+                      matcher->collectives->has_traffic ? sizeof member : sizeof member.span);
 }
 
 static struct stored_member stored_in(const struct sort_record *record)
@@ -92,13 +92,13 @@ static struct stored_member stored_in(const struct sort_record *record)
 
 static bool number_kernel(void *context, const struct sort_record *kernel)
 {
-    struct collector *collector = context;
-    struct collectives *collectives = collector->collectives;
+    struct matcher *matcher = context;
+    struct collectives *collectives = matcher->collectives;
     int64_t device = kernel->key.first >> 32;
     const struct rank_clock *rank =
-        collectives_rank(collectives, trace_catalog(collector->trace)->devices.items[device].rank);
+        collectives_rank(collectives, trace_catalog(matcher->trace)->devices.items[device].rank);
     struct stored_member member = stored_in(kernel);
-    int64_t *count = map_slot(&collector->counts, kernel->key.first, member.traffic.group);
+    int64_t *count = map_slot(&matcher->counts, kernel->key.first, member.traffic.group);
     if (!count)
         return false;
     struct sort_key key = {(int64_t)member.traffic.group << 32 | (uint32_t)kernel->key.first, (*count)++,
@@ -233,12 +233,12 @@ bool collectives_match(struct trace *trace, struct collectives *collectives)
         return false;
     if (collectives->ranks.count < 2)
         return true;
-    struct collector collector = {trace, collectives, sorter_open(), {0}};
-    bool ok = collector.kernels &&
-              (collectives->has_traffic ? traffic_visit : communication_visit)(trace, collect, &collector) &&
-              sorter_visit(collector.kernels, number_kernel, &collector);
-    map_free(&collector.counts);
-    sorter_close(collector.kernels);
+    struct matcher matcher = {trace, collectives, sorter_open(), {0}};
+    bool ok = matcher.kernels &&
+              (collectives->has_traffic ? traffic_visit : communication_visit)(trace, collect, &matcher) &&
+              sorter_visit(matcher.kernels, number_kernel, &matcher);
+    map_free(&matcher.counts);
+    sorter_close(matcher.kernels);
     return ok && estimate_clocks(collectives);
 }
 

@@ -92,8 +92,8 @@ static void list_candidates(struct buffer *list, struct candidate *items, size_t
 bool frame_marker_fail(struct frame_marker *marker)
 {
     struct trace *trace = marker->trace;
-    uint32_t markers = KINDS_RANGES | KIND_BIT(EVENT_MARK);
-    struct selection selection = {.kinds = trace_count(trace, markers) ? markers : KIND_BIT(EVENT_CALL)};
+    uint32_t markers = KINDS_RANGES | ONLY(MARK);
+    struct selection selection = {.kinds = trace_count(trace, markers) ? markers : ONLY(CALL)};
     struct candidates candidates = {.strings = &trace_catalog(trace)->strings};
     struct buffer list = {0};
     if (trace_visit(trace, &selection, 0, count_names, &candidates)) {

@@ -105,10 +105,10 @@ static bool visit_stored(struct sweep *sweep, uint32_t kinds, uint32_t columns,
 static bool add_beginnings(struct sweep *sweep)
 {
     if (!sweep->marker.pattern)
-        return visit_stored(sweep, KIND_BIT(EVENT_FRAME), COL_BIT(COL_VALUE) | COL_BIT(COL_DETAIL) | COL_BIT(COL_ARGS),
+        return visit_stored(sweep, ONLY(FRAME), COL_BIT(COL_VALUE) | COL_BIT(COL_DETAIL) | COL_BIT(COL_ARGS),
                             add_stored_frames);
-    return visit_stored(sweep, KINDS_RANGES | KIND_BIT(EVENT_MARK), 0, add_marked_frames) &&
-           (sorter_count(sweep->points) || visit_stored(sweep, KIND_BIT(EVENT_CALL), 0, add_marked_frames)) &&
+    return visit_stored(sweep, KINDS_RANGES | ONLY(MARK), 0, add_marked_frames) &&
+           (sorter_count(sweep->points) || visit_stored(sweep, ONLY(CALL), 0, add_marked_frames)) &&
            (sorter_count(sweep->points) || frame_marker_fail(&sweep->marker));
 }
 
@@ -187,7 +187,7 @@ static bool build(struct trace *trace, void *result)
 {
     struct frames *frames = result;
     const struct catalog *catalog = trace_catalog(trace);
-    if (!trace_frame_marker(trace) && !trace_count(trace, KIND_BIT(EVENT_FRAME)))
+    if (!trace_frame_marker(trace) && !trace_count(trace, ONLY(FRAME)))
         return true;
     frames->sorter = sorter_open();
     struct sweep sweep = {.trace = trace,
@@ -195,9 +195,9 @@ static bool build(struct trace *trace, void *result)
                           .marker = {.trace = trace, .pattern = trace_frame_marker(trace)},
                           .points = sorter_open(),
                           .frames = frames->sorter,
-                          .processes = calloc(catalog->processes.count, sizeof *sweep.processes)};
-    bool ok = ((sweep.points && sweep.frames && sweep.processes) || fail_out_of_memory()) && add_beginnings(&sweep) &&
-              visit_stored(&sweep, KIND_BIT(EVENT_WINDOW), COL_BIT(COL_DETAIL), add_windows) && end_frames(&sweep);
+                          .processes = allocate(catalog->processes.count, sizeof *sweep.processes)};
+    bool ok = sweep.points && sweep.frames && sweep.processes && add_beginnings(&sweep) &&
+              visit_stored(&sweep, ONLY(WINDOW), COL_BIT(COL_DETAIL), add_windows) && end_frames(&sweep);
     frame_marker_free(&sweep.marker);
     sorter_close(sweep.points);
     free(sweep.processes);

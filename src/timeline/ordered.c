@@ -3,6 +3,7 @@
 // sorted by their event's number, so that the final walk reads them in step with the events.
 #include "timeline/ordered.h"
 
+#include "base/numbers.h"
 #include "timeline/packed_event.h"
 #include "timeline/work/work.h"
 
@@ -72,10 +73,7 @@ static void find_extent(const struct ordered *ordered, struct ordered_event *ite
     if (!has_bad_time(&item->event))
         return;
     item->duration_ns = 0;
-    if (item->start_ns > ordered->part.end_ns)
-        item->start_ns = ordered->part.end_ns;
-    if (item->start_ns < ordered->part.start_ns)
-        item->start_ns = ordered->part.start_ns;
+    item->start_ns = most_of(least_of(item->start_ns, ordered->part.end_ns), ordered->part.start_ns);
 }
 
 // ---- Sorting by time
@@ -102,8 +100,7 @@ static bool add_events(void *context, const struct batch *batch)
         struct ordered_event item;
         batch_row(batch, row, &item.event);
         find_extent(ordered, &item);
-        if (item.start_ns < ordered->base_ns)
-            ordered->base_ns = item.start_ns;
+        ordered->base_ns = least_of(ordered->base_ns, item.start_ns);
         const struct track *track = track_of(ordered, &item.event);
         struct sort_key key = {item.start_ns, (track->device ? TIME_LIMIT : -1) - item.duration_ns, batch->kind};
         if (!note_correlation(ordered, track->process, event_get(&item.event, COL_CORRELATION)) ||

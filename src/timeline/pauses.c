@@ -3,11 +3,9 @@
 static bool collect_windows(void *context, const struct batch *batch)
 {
     struct pauses *windows = context;
-    for (size_t row = 0; row < batch->count; row++) {
-        int64_t start_ns = batch->column[COL_START][row];
-        if (!array_push(&windows->list, (struct span){start_ns, start_ns + batch->column[COL_DURATION][row]}))
+    for (size_t row = 0; row < batch->count; row++)
+        if (!array_push(&windows->list, batch_span(batch, row)))
             return false;
-    }
     return true;
 }
 
@@ -21,7 +19,7 @@ static int compare_starts(const void *left, const void *right)
 static bool build(struct trace *trace, void *result)
 {
     struct pauses *pauses = result;
-    if (!trace_visit(trace, &(struct selection){.kinds = KIND_BIT(EVENT_WINDOW)}, 0, collect_windows, pauses))
+    if (!trace_visit(trace, &(struct selection){.kinds = ONLY(WINDOW)}, 0, collect_windows, pauses))
         return false;
     struct span *spans = pauses->list.items;
     size_t windows = pauses->list.count;

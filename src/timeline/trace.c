@@ -190,9 +190,9 @@ void *trace_derive(struct trace *trace, const struct derivation *derivation)
     for (size_t i = 0; i < trace->derived.count; i++)
         if (trace->derived.items[i].derivation == derivation)
             return trace->derived.items[i].result;
-    struct derived derived = {derivation, calloc(1, derivation->size)};
+    struct derived derived = {derivation, allocate(1, derivation->size)};
     if (!derived.result)
-        return (void)fail_out_of_memory(), NULL;
+        return NULL;
     if ((!derivation->build || derivation->build(trace, derived.result)) && array_push(&trace->derived, derived))
         return derived.result;
     release_derived(derived);

@@ -231,7 +231,7 @@ static bool visit_served(struct join *join)
 bool communication_visit(struct trace *trace, traffic_visitor visit, void *context)
 {
     struct join join = {.trace = trace, .visit = visit, .context = context};
-    struct selection kernels = {.kinds = KIND_BIT(EVENT_KERNEL), .columns = COL_BIT(COL_CORRELATION)};
+    struct selection kernels = {.kinds = ONLY(KERNEL), .columns = COL_BIT(COL_CORRELATION)};
     return trace_visit(trace, &kernels, 0, scan_kernels, &join);
 }
 
@@ -244,9 +244,9 @@ bool traffic_visit(struct trace *trace, traffic_visitor visit, void *context)
                         .domain = strings_find(&catalog->strings, bytes_of(NCCL_DOMAIN)),
                         .points = sorter_open(),
                         .served = sorter_open()};
-    struct selection kernels = {.kinds = KIND_BIT(EVENT_KERNEL),
+    struct selection kernels = {.kinds = ONLY(KERNEL),
                                 .columns = COL_BIT(COL_CORRELATION) | COL_BIT(COL_CAPTURED_IN) | COL_BIT(COL_ARGS)};
-    struct selection ranges = {.kinds = KIND_BIT(EVENT_RANGE), .columns = COL_BIT(COL_CATEGORY) | COL_BIT(COL_ARGS)};
+    struct selection ranges = {.kinds = ONLY(RANGE), .columns = COL_BIT(COL_CATEGORY) | COL_BIT(COL_ARGS)};
     bool ok = join.points && join.served && nccl_groups_read(catalog, &join.groups) &&
               trace_visit(trace, &kernels, 0, scan_kernels, &join);
     if (ok && join.domain)

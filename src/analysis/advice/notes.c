@@ -79,7 +79,7 @@ void note_low_occupancy(struct adviser *adviser)
     struct occupancy_scan scan = {.trace = adviser->trace};
     uint32_t sizes =
         (COL_BIT(COL_PRIVATE_BYTES) - COL_BIT(COL_GRID_X)) | occupancy_more_columns(trace_catalog(adviser->trace));
-    struct selection kernels = {.kinds = KIND_BIT(EVENT_KERNEL), .columns = sizes, .only_with = COL_BIT(COL_REGISTERS)};
+    struct selection kernels = {.kinds = ONLY(KERNEL), .columns = sizes, .only_with = COL_BIT(COL_REGISTERS)};
     adviser->failed |= !trace_visit(adviser->trace, &kernels, FILTER_ALL, find_sparse_kernels, &scan);
     for (size_t name = 0; name < scan.by_name.count; name++) {
         const struct sparse_kernel *sparse = &scan.by_name.items[name];
@@ -117,7 +117,7 @@ static bool count_failures(void *context, const struct batch *batch)
 void note_failed_calls(struct adviser *adviser)
 {
     struct claim failures = {0};
-    struct selection calls = {.kinds = KIND_BIT(EVENT_CALL), .only_flagged = FLAG_FAILED};
+    struct selection calls = {.kinds = ONLY(CALL), .only_flagged = FLAG_FAILED};
     adviser->failed |= !trace_visit(adviser->trace, &calls, FILTER_ALL, count_failures, &failures);
     if (!failures.count)
         return;

@@ -10,10 +10,10 @@
 #define TESTS_PER_ROW 2
 
 const struct diff_subject diff_subjects[DIFF_SUBJECTS] = {
-    {"kernels", "Kernels", KIND_BIT(EVENT_KERNEL)},
+    {"kernels", "Kernels", ONLY(KERNEL)},
     {"transfers", "Transfers", KINDS_TRANSFERS},
     {"markers", "Markers", KINDS_RANGES},
-    {"api", "API calls", KIND_BIT(EVENT_CALL)},
+    {"api", "API calls", ONLY(CALL)},
 };
 
 // One trace's events of the rows that need the paired test, sorted by row, rank and start.

@@ -182,7 +182,7 @@ static uint32_t busiest_thread(struct device_sweep *sweep, uint32_t process)
     struct trace *trace = sweep->sweeps->trace;
     if (!sweep->longest_calls.count &&
         !(array_cover(&sweep->longest_calls, trace_catalog(trace)->processes.count) &&
-          trace_visit(trace, &(struct selection){.kinds = KIND_BIT(EVENT_CALL)}, 0, find_longest_calls, sweep))) {
+          trace_visit(trace, &(struct selection){.kinds = ONLY(CALL)}, 0, find_longest_calls, sweep))) {
         sweep->sweeps->failed = true;
         return 0;
     }

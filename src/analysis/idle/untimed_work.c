@@ -133,7 +133,7 @@ static bool add_drains(void *context, const struct batch *batch)
 bool untimed_work_find(struct trace *trace, const size_t *places, struct sorter *entries)
 {
     struct untimed_work untimed = {.trace = trace, .entries = entries, .places = places};
-    struct selection losses = {.kinds = KIND_BIT(EVENT_LOSS)}, calls = {.kinds = KIND_BIT(EVENT_CALL)};
+    struct selection losses = {.kinds = ONLY(LOSS)}, calls = {.kinds = ONLY(CALL)};
     bool ok = work_visit_others(trace, add_row, &untimed) && trace_visit(trace, &losses, 0, add_losses, &untimed) &&
               (!untimed.any || trace_visit(trace, &calls, 0, add_drains, &untimed));
     for (size_t i = 0; i < untimed.processes.count; i++)

@@ -4,9 +4,7 @@
 
 #include <math.h>
 
-#define KINDS_INSTANT                                                                                                  \
-    (KIND_BIT(EVENT_MARK) | KIND_BIT(EVENT_ALLOCATION) | KIND_BIT(EVENT_FRAME) | KIND_BIT(EVENT_COUNTER) |             \
-     KIND_BIT(EVENT_LOSS))
+#define KINDS_INSTANT (ONLY(MARK) | ONLY(ALLOCATION) | ONLY(FRAME) | ONLY(COUNTER) | ONLY(LOSS))
 
 static const char *category_of(const struct chrome *chrome, const struct event *event)
 {

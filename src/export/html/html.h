@@ -9,7 +9,7 @@
 // With more events than this, the page keeps the longest and merges the rest.
 #define PAGE_EVENTS_MOST 2000000
 #define PAGE_TABLE_ROWS_MOST 5000
-#define KINDS_NOT_DRAWN (KIND_BIT(EVENT_FLOW) | KIND_BIT(EVENT_SAMPLE))
+#define KINDS_NOT_DRAWN (ONLY(FLOW) | ONLY(SAMPLE))
 // How much of a merged slice its events fill is counted in these steps.
 #define FILL_STEPS 8
 
@@ -88,8 +88,8 @@ struct page {
 };
 
 // Both append the shape's numbers to `numbers`, and give its id, from 1; or 0 when memory runs out.
-uint32_t shapes_of_event(struct shapes *shapes, struct shape_head head, const struct event *event,
-                         const struct catalog *catalog, struct buffer *numbers);
+uint32_t shapes_of_event(struct shapes *shapes, struct shape_head head, const struct event *event, struct trace *trace,
+                         struct buffer *numbers);
 uint32_t shapes_of_merge(struct shapes *shapes, const struct merge *merge, struct buffer *numbers);
 void shapes_write(const struct shapes *shapes, struct output *json);
 void shapes_free(struct shapes *shapes);

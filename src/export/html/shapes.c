@@ -2,6 +2,7 @@
 #include "export/html/html.h"
 
 #include "base/json_write.h"
+#include "export/event_fields.h"
 #include "model/event_words.h"
 #include "model/kernel_shape.h"
 
@@ -27,21 +28,6 @@ static void add_detail(struct shapes *shapes, struct arg arg, struct buffer *num
     buffer_append_arg(&shapes->key, arg);
 }
 
-static void add_column(struct shapes *shapes, const struct event *event, const struct column_meaning *meaning,
-                       const struct catalog *catalog, struct buffer *numbers)
-{
-    int64_t value = event->value[meaning->column];
-    struct arg arg = arg_integer(meaning->key, value);
-    if (meaning->words)
-        arg = arg_text(meaning->key, column_meaning_word(meaning, value));
-    else if (COLS_STRINGS & COL_BIT(meaning->column))
-        arg = arg_bytes(meaning->key, catalog_bytes(catalog, value));
-    else if (meaning->column == COL_VALUE && event_value_is_real(event))
-        arg.type = ARG_REAL;
-    if (arg.type != ARG_TEXT || arg.text.size)
-        add_detail(shapes, arg, numbers);
-}
-
 static void add_sizes(struct shapes *shapes, const char *key, const int64_t sizes[3])
 {
     if (sizes[0] == VALUE_NULL)
@@ -60,8 +46,8 @@ static uint32_t intern(struct shapes *shapes)
     return id;
 }
 
-uint32_t shapes_of_event(struct shapes *shapes, struct shape_head head, const struct event *event,
-                         const struct catalog *catalog, struct buffer *numbers)
+uint32_t shapes_of_event(struct shapes *shapes, struct shape_head head, const struct event *event, struct trace *trace,
+                         struct buffer *numbers)
 {
     size_t numbers_before = numbers->size;
     begin(shapes, head);
@@ -72,10 +58,15 @@ uint32_t shapes_of_event(struct shapes *shapes, struct shape_head head, const st
         if (head.flags & FLAG_GRID_IN_ITEMS)
             add_sizes(shapes, "global_size", sizes.global);
     }
-    for (size_t i = 0; i < column_meaning_count; i++)
-        if ((column_meanings[i].kinds & KIND_BIT(event->kind)) && (event->present & COL_BIT(column_meanings[i].column)))
-            add_column(shapes, event, &column_meanings[i], catalog, numbers);
     struct arg arg;
+    for (const struct column_meaning *meaning = column_meanings; meaning < column_meanings + column_meaning_count;
+         meaning++) {
+        if (!(meaning->kinds & KIND_BIT(event->kind)) || !(event->present & COL_BIT(meaning->column)))
+            continue;
+        arg = event_meaning_value(trace, meaning, event);
+        arg.key = bytes_of(meaning->key);
+        add_detail(shapes, arg, numbers);
+    }
     for (struct bytes rest = event->args; args_next(&rest, &arg);)
         add_detail(shapes, arg, numbers);
     if (shapes->size > SHAPES_SIZE_MOST && shapes->key.size > sizeof head &&

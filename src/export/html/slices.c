@@ -130,12 +130,11 @@ static bool add_event(void *context, const struct ordered_event *item)
     if (!place_name(page, event_get(event, COL_NAME), &head.name) || !measure(page, head, &slice))
         return false;
     if (slice.duration_ns < page->exact_from_ns &&
-        (event->kind != EVENT_FRAME || trace_count(page->trace, KIND_BIT(EVENT_FRAME)) > COARSE_BUDGET))
+        (event->kind != EVENT_FRAME || trace_count(page->trace, ONLY(FRAME)) > COARSE_BUDGET))
         return merge_slice(page, head, &slice);
     if (!end_merge(page, slice.row))
         return false;
-    slice.shape =
-        shapes_of_event(&page->shapes, head, event, trace_catalog(page->trace), &page->columns[BLOCK_NUMBERS]);
+    slice.shape = shapes_of_event(&page->shapes, head, event, page->trace, &page->columns[BLOCK_NUMBERS]);
     return slice.shape && blocks_add(page, &slice);
 }
 

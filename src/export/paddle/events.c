@@ -7,9 +7,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#define KINDS_HELD                                                                                                     \
-    (KINDS_RANGES | KINDS_TRANSFERS | KIND_BIT(EVENT_MARK) | KIND_BIT(EVENT_CALL) | KIND_BIT(EVENT_KERNEL) |           \
-     KIND_BIT(EVENT_FRAME))
+#define KINDS_HELD (KINDS_RANGES | KINDS_TRANSFERS | ONLY(MARK) | ONLY(CALL) | ONLY(KERNEL) | ONLY(FRAME))
 #define PYTHON "(Python)"
 #define NATIVE "(C++)"
 
@@ -223,7 +221,7 @@ static bool write_file(struct paddle *paddle)
 {
     const struct catalog *catalog = paddle->catalog;
     int64_t base_ns = ordered_base_ns(paddle->ordered);
-    paddle->has_own_frames = !trace_frame_marker(paddle->trace) && trace_count(paddle->trace, KIND_BIT(EVENT_FRAME));
+    paddle->has_own_frames = !trace_frame_marker(paddle->trace) && trace_count(paddle->trace, ONLY(FRAME));
     paddle->shift_ns = base_ns < 0 ? -base_ns : 0;
     for (size_t i = 0; i < catalog->devices.count; i++)
         if (!array_push(&paddle->units, unit_model_of(catalog, &catalog->devices.items[i])))

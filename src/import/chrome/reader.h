@@ -5,7 +5,7 @@
 #include "import/chrome/pieces.h"
 #include "import/import.h"
 
-#define KINDS_ON_DEVICE (KINDS_DEVICE_WORK | KIND_BIT(EVENT_STREAM_WAIT) | KIND_BIT(EVENT_DEVICE_RANGE))
+#define KINDS_ON_DEVICE (KINDS_DEVICE_WORK | ONLY(STREAM_WAIT) | ONLY(DEVICE_RANGE))
 
 // What a `pid` stands for. XLA and rocprof tell only by its name.
 enum owner_role {

@@ -73,12 +73,12 @@ JSON_INLINE bool is_unwanted(const struct scan_plan *plan, const struct json *js
     if (!category)
         return false;
     if (is_flow(draft->phase))
-        return (category->traits & CATEGORY_LAUNCH_ARROW) || !(plan->selection.kinds & KIND_BIT(EVENT_FLOW));
+        return (category->traits & CATEGORY_LAUNCH_ARROW) || !(plan->selection.kinds & ONLY(FLOW));
     if ((category->traits & CATEGORY_ALWAYS_READ) || is_on_paddle_thread(json, draft))
         return false;
     uint32_t kinds = KIND_BIT(category->kind) | category->other_kinds;
     if (draft->phase == 'i')
-        kinds |= KIND_BIT(EVENT_MARK) | KIND_BIT(EVENT_ALLOCATION);
+        kinds |= ONLY(MARK) | ONLY(ALLOCATION);
     return (draft->phase == 'X' || draft->phase == 'i') && !(plan->selection.kinds & kinds);
 }
 

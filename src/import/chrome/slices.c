@@ -64,7 +64,7 @@ static enum event_kind kind_of(const struct reader *reader, const struct record 
     }
     if (!record->category)
         return kind_by_owner(reader, record, row, name);
-    if ((record->category->other_kinds & KIND_BIT(EVENT_STREAM_WAIT)) && bytes_are(name, "Stream Wait Event"))
+    if ((record->category->other_kinds & ONLY(STREAM_WAIT)) && bytes_are(name, "Stream Wait Event"))
         return EVENT_STREAM_WAIT;
     return record->category->kind == EVENT_COUNTER ? EVENT_DEVICE_RANGE : record->category->kind;
 }

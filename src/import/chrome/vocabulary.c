@@ -2,7 +2,7 @@
 #include "dialect/names.h"
 
 #define WORD_SIZE_MAX 64
-#define STEPS KIND_BIT(EVENT_FRAME)
+#define STEPS ONLY(FRAME)
 
 static const struct category categories[] = {
     // PyTorch
@@ -22,7 +22,7 @@ static const struct category categories[] = {
     {"gpu_memcpy", EVENT_COPY, 0, 0},
     {"gpu_memset", EVENT_FILL, 0, 0},
     {"gpu_user_annotation", EVENT_DEVICE_RANGE, 0, 0},
-    {"cuda_sync", EVENT_DEVICE_RANGE, KIND_BIT(EVENT_STREAM_WAIT), 0},
+    {"cuda_sync", EVENT_DEVICE_RANGE, ONLY(STREAM_WAIT), 0},
     {"cuda_profiler_range", EVENT_COUNTER, 0, CATEGORY_COUNTERS},
     {"overhead", EVENT_OVERHEAD, 0, 0},
     {"ac2g", EVENT_RANGE, STEPS, CATEGORY_LAUNCH_ARROW},

@@ -34,13 +34,13 @@ static void finish(struct rocprof_run *run, struct event *event, const struct ro
         const char *key;
     } kept[] = {
         {ROCPROF_QUEUE, KINDS_ALL, "queue_id"},
-        {ROCPROF_THREAD, KINDS_DEVICE_WORK | KIND_BIT(EVENT_COUNTER), "thread_id"},
-        {ROCPROF_DISPATCH, KIND_BIT(EVENT_KERNEL), "dispatch_id"},
+        {ROCPROF_THREAD, KINDS_DEVICE_WORK | ONLY(COUNTER), "thread_id"},
+        {ROCPROF_DISPATCH, ONLY(KERNEL), "dispatch_id"},
         {ROCPROF_KERNEL_ID, KINDS_ALL, "kernel_id"},
         {ROCPROF_ACCUM_VGPRS, KINDS_ALL, "accum_vgpr_count"},
         {ROCPROF_SGPRS, KINDS_ALL, "sgpr_count"},
-        {ROCPROF_SOURCE_AGENT, KIND_BIT(EVENT_COPY), "source_agent_id"},
-        {ROCPROF_AGENT, KIND_BIT(EVENT_COPY), "destination_agent_id"},
+        {ROCPROF_SOURCE_AGENT, ONLY(COPY), "source_agent_id"},
+        {ROCPROF_AGENT, ONLY(COPY), "destination_agent_id"},
         {ROCPROF_ALLOC_FLAGS, KINDS_ALL, "alloc_flags"},
     };
     run->args.size = 0;

@@ -6,7 +6,7 @@
 #include "store/define.h"
 #include "store/dictionary.h"
 
-#define KINDS_HOST (KINDS_ALL & ~KINDS_OWNED_BY_LAUNCH & ~KIND_BIT(EVENT_WINDOW))
+#define KINDS_HOST (KINDS_ALL & ~KINDS_OWNED_BY_LAUNCH & ~ONLY(WINDOW))
 #define COLS_SURVEYED (COLS_BASIC | COL_BIT(COL_CORRELATION))
 // Beyond their last known offset, how far off a device's times may be before they are fitted.
 #define DEVICE_CLOCK_SLACK_NS 1000000000
@@ -168,9 +168,9 @@ static bool answer_launches(struct excerpt *excerpt, struct batch *work)
 
 static bool survey(struct excerpt *excerpt)
 {
-    const uint32_t calls = KIND_BIT(EVENT_CALL), correlated = COL_BIT(COL_CORRELATION);
+    const uint32_t calls = ONLY(CALL), correlated = COL_BIT(COL_CORRELATION);
     // A stream's wait is recorded at once, and says nothing of the work that waits.
-    const uint32_t results = KINDS_DEVICE_WORK | KIND_BIT(EVENT_DEVICE_RANGE);
+    const uint32_t results = KINDS_DEVICE_WORK | ONLY(DEVICE_RANGE);
     dictionary_init(&excerpt->dictionary, &excerpt->catalog,
                     atomic_load(&excerpt->compactor->control->last_track) / 16);
     bool ok = block_index_update(excerpt->compactor) &&

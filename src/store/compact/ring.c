@@ -41,7 +41,7 @@ static struct segment *writable_segment(struct compactor *compactor)
     struct ring *ring = &compactor->ring;
     struct segment *segment = open_segment(compactor);
     if (!ring->writer)
-        ring->writer = store_writer_resume(-1, "the ring", STORE_FAST, 0);
+        ring->writer = store_writer_new("the ring", STORE_FAST);
     if (!segment || !ring->writer)
         return NULL;
     if (segment->fd < 0) {

@@ -142,7 +142,8 @@ static bool add_work(void *context, const struct batch *batch, struct sorter *so
     struct join *join = context;
     bool has_origins = batch_has(batch, COL_CAPTURED_IN);
     for (size_t row = 0; row < batch->count; row++) {
-        struct sort_key key = key_of(join, batch, row, batch->kind == EVENT_STREAM_WAIT ? -1 : 0);
+        struct sort_key key =
+            key_of(join, batch, row, batch->kind == EVENT_STREAM_WAIT ? INT64_MIN : batch->column[COL_START][row]);
         if (is_in_reach(join->builder, key.second)) {
             struct work *room = sorter_room(sorter, key, has_origins ? sizeof *room : PLAIN_WORK_SIZE);
             if (!room)

@@ -1,0 +1,206 @@
+"""The `work` and `waits` tables against a brute-force model, and a chosen part against the whole trace."""
+
+import json
+import random
+from types import SimpleNamespace
+
+import pytest
+
+from harness import gpuline, problems, program, report, strict_json
+from harness import run as run_program
+
+ORIGIN = 1_790_000_000_123_456_789
+BLOCK_ROWS = 16_384
+CLOCK_DOUBT_NS = 2000
+THREADS, STREAMS = (1, 2), (7, 8, 9)
+# The name, category and pass of each range.
+RANGES = [
+    ("load", "user", None),
+    ("layer", "user", None),
+    ("aten::mm", "user", None),
+    ("fused", "cpu_op", None),
+    ("old", "Operator", None),
+    ("model.py(3): run", "python_function", None),
+    ("ProfilerStep#1", "user", None),
+    ("MmBackward0", "cpu_op", "backward"),
+    ("Optimizer.step", "user", "optimizer"),
+]
+
+
+def simulate(seed, launch_count, rank=0):
+    """One process. Its streams run in order, and fall behind their launches by more or less. Work has unique names."""
+    rng = random.Random(seed)
+    run = SimpleNamespace(rank=rank, calls=[], work=[], stream_waits=[], ranges=[], frames=[])
+    free = dict.fromkeys(STREAMS, 0)
+    recorded = []
+    now = correlation = 0
+
+    def call(name, duration, flags=""):
+        nonlocal correlation
+        correlation += 1
+        made = SimpleNamespace(
+            name=name, thread=rng.choice(THREADS), start=now, end=now + duration, correlation=correlation, flags=flags
+        )
+        run.calls.append(made)
+        return made
+
+    def queue(stream, correlation):
+        start = max(free[stream], now + 3000)
+        free[stream] = start + rng.choice([100, 1000, 5000, 20_000])
+        kind, name = rng.choice(["kernel"] * 8 + ["copy", "fill"]), f"w{rank}_{len(run.work)}"
+        run.work.append(
+            SimpleNamespace(kind=kind, name=name, stream=stream, start=start, end=free[stream], correlation=correlation)
+        )
+
+    while len(run.work) < launch_count:
+        now += rng.choice([1000, 1000, 3000, 10_000])
+        stream, dice = rng.choice(STREAMS), rng.random()
+        if dice < 0.7:
+            launch = call("launch", 500, "launches")
+            if rng.random() < 0.2:
+                inner = {"name": "inner", "start": now + rng.choice([0, 100]), "end": now + 300}
+                run.calls.insert(rng.choice([-1, len(run.calls)]), SimpleNamespace(**{**vars(launch), **inner}))
+            for _ in range(rng.choice([1, 1, 1, 3])):
+                queue(stream, launch.correlation)
+        elif dice < 0.73:
+            queue(stream, None)
+        elif dice < 0.8:
+            recorded.append((stream, call("record", 200).correlation, free[stream]))
+        elif dice < 0.9 and recorded:
+            peer, event, done = rng.choice(recorded[-6:])
+            own = call("wait", 200).correlation
+            if peer != stream:
+                free[stream] = max(free[stream], done)
+                run.stream_waits.append(
+                    SimpleNamespace(stream=stream, peer=peer, event=event, correlation=own, start=now, end=now + 200)
+                )
+        elif dice < 0.94:
+            call("sync", max(free[stream] - now, 0) + 300, "waits")
+        elif dice < 0.96:
+            copy = call("copy", 0, "launches,waits")
+            queue(stream, copy.correlation)
+            copy.end = free[stream] + 300
+        elif dice < 0.98:
+            run.frames.append(now)
+        if rng.random() < 0.4:
+            name, category, phase = rng.choice(RANGES)
+            start = now + rng.choice([0, 1000])
+            end = start + rng.randrange(1000, 40_000, 1000) + len(run.ranges) % 2
+            if all((start, end) != (other.start, other.end) for other in run.ranges[-2:]):
+                fields = {"name": name, "category": category, "phase": phase, "start": start, "end": end}
+                run.ranges.append(SimpleNamespace(thread=rng.choice(THREADS), **fields))
+    run.end = max(now, *free.values()) + 50_000
+    return run
+
+
+def describe(run):
+    def line(kind, track, event, name, more):
+        return f"{kind} {track} {ORIGIN + event.start} {event.end - event.start} {name} {more}"
+
+    lines = [f"recording {ORIGIN} {ORIGIN + run.end}", f"process 100 rank={run.rank}"]
+    lines += [f"thread t{number} {number}" for number in THREADS] + [f"stream s{n} {n}" for n in STREAMS]
+    for c in run.calls:
+        lines.append(line("call", f"t{c.thread}", c, c.name, f"correlation={c.correlation} flags={c.flags}"))
+    for w in run.work:
+        lines.append(line(w.kind, f"s{w.stream}", w, w.name, f"correlation={w.correlation}" if w.correlation else ""))
+    for w in run.stream_waits:
+        more = f"correlation={w.correlation} id={w.event} peer_track=s{w.peer}"
+        lines.append(line("stream_wait", f"s{w.stream}", w, "held", more))
+    lines += [line("range", f"t{r.thread}", r, f'"{r.name}"', f"category={r.category}") for r in run.ranges]
+    lines += [f"frame t1 {ORIGIN + start} 0 frame" for start in run.frames]
+    return "\n".join(lines)
+
+
+# ---- The model
+
+
+def launch_of(run, work):
+    calls = [c for c in run.calls if c.correlation == work.correlation]
+    return min(calls, key=lambda c: (c.start, -c.end), default=None)
+
+
+def last_to_end(work):
+    return max(work, key=lambda w: w.end, default=None)
+
+
+def awaited_by(run, wait):
+    return last_to_end(w for w in run.work if w.stream == wait.peer and w.correlation and w.correlation < wait.event)
+
+
+def held_up_by(run, wait):
+    later = [w for w in run.work if w.stream == wait.stream and w.correlation and w.correlation > wait.correlation]
+    return min(later, key=lambda w: w.start, default=None)
+
+
+def expected_work(run, work):
+    call = launch_of(run, work)
+    around = [r for r in run.ranges if call and r.thread == call.thread and r.start <= call.start < r.end]
+    around.sort(key=lambda r: (-r.start, r.end))
+    operators = [r for r in around if r.category in ("cpu_op", "Operator") or r.name.startswith("aten::")]
+    named = [r for r in around if r not in operators and r.name in ("load", "layer", "Optimizer.step")]
+    frames_begun = sum(start <= (call or work).start for start in run.frames)
+    awaited = [awaited_by(run, wait) for wait in run.stream_waits if wait.holds_up is work]
+    return {
+        "kind": work.kind,
+        "start_ns": work.start,
+        "duration_ns": work.end - work.start,
+        "rank": run.rank,
+        "stream": work.stream,
+        "thread": call and call.thread,
+        "call": call and call.name,
+        "call_start_ns": call and call.start,
+        "range": named[0].name if named else None,
+        "operator": operators[0].name if operators else None,
+        "pass": next((r.phase for r in around if r.phase), "forward" if operators else None),
+        "step": frames_begun - 1 if frames_begun else None,
+        "waited_for": end_of(last_to_end(filter(None, awaited))),
+    }
+
+
+def end_of(work):
+    """Work that ends together is as good an answer."""
+    return work and work.end
+
+
+def expected_waits(run):
+    for wait in run.stream_waits:
+        yield run.rank, wait.start, "held", None, wait.stream, end_of(awaited_by(run, wait))
+    for call in run.calls:
+        if "waits" in call.flags:
+            ended = [w for w in run.work if call.start < w.end <= call.end + CLOCK_DOUBT_NS]
+            own = [w for w in ended if w.correlation == call.correlation]
+            earlier = [w for w in ended if (launch_of(run, w) or w).start <= call.start]
+            yield run.rank, call.start, call.name, call.thread, None, end_of(last_to_end(own or earlier))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_work_and_waits_equal_the_model(make_trace, seed):
+    runs = [simulate(seed * 10 + rank, 250, rank) for rank in range(1 + seed % 2)]
+    result = report([make_trace(describe(run)) for run in runs], "work", "waits")
+    ends = {None: None} | {row["id"]: row["start_ns"] + row["duration_ns"] for row in result["work"]}
+    assert len(ends) - 1 == sum(len(run.work) for run in runs)
+    assert [row["start_ns"] for row in result["work"]] == sorted(w.start for run in runs for w in run.work)
+    rows = {row["name"]: {**row, "waited_for": ends[row["waited_for"]]} for row in result["work"]}
+    for run in runs:
+        for wait in run.stream_waits:
+            wait.holds_up = held_up_by(run, wait)
+        for work in run.work:
+            expected = expected_work(run, work)
+            assert {key: rows[work.name][key] for key in expected} == expected, work.name
+    keys = ("rank", "start_ns", "name", "thread", "stream")
+    waits = [(*(row[key] for key in keys), ends[row["waited_for"]]) for row in result["waits"]]
+    assert sorted(waits) == sorted(wait for run in runs for wait in expected_waits(run))
+
+
+def test_a_wait_holds_up_the_first_work_of_a_graph_whatever_its_kind(make_trace):
+    trace = make_trace("""
+        stream a 7
+        stream b 8
+        kernel      a   0 100 produce correlation=1
+        stream_wait b  10   5 held    correlation=3 id=2 peer_track=a
+        kernel      b 130  10 third   correlation=4
+        kernel      b 120  10 second  correlation=4
+        fill        b 110  10 first   correlation=4
+    """)
+    produce, *graph = report(trace, "work")["work"]
+    assert [row["waited_for"] for row in graph] == [produce["id"], None, None]

@@ -204,3 +204,16 @@ def test_a_wait_holds_up_the_first_work_of_a_graph_whatever_its_kind(make_trace)
     """)
     produce, *graph = report(trace, "work")["work"]
     assert [row["waited_for"] for row in graph] == [produce["id"], None, None]
+
+
+@pytest.mark.parametrize("other_calls", [1, 20])
+def test_a_launch_lacks_work_even_if_a_call_around_it_failed(make_trace, other_calls):
+    trace = make_trace(f"""
+        thread main 1
+        stream gpu 7
+        call   main   0 50 wrapper correlation=1 flags=failed
+        call   main  10 20 launch  correlation=1 flags=launches
+        kernel gpu  100  5 other   repeat=3 every=10
+        call   main 200  5 query   correlation=2 repeat={other_calls} every=10
+    """)
+    assert problems(report(trace, "health")) == {"launch_without_work": 1}

@@ -174,7 +174,7 @@ static bool enter_next_launch(struct join *join)
     outermost->launch.span.end_ns = INT64_MIN;
     while (join->calls.has_record && same_correlation(join->calls.record.key, join->key)) {
         const struct call *call = join->calls.record.payload;
-        flags |= call->flags;
+        flags |= call->flags & FLAG_LAUNCHES ? call->flags : 0; // the sieve may have dropped the others
         if (join->calls.record.key.third == join->key.third && call->end_ns > outermost->launch.span.end_ns) {
             outermost->launch = (struct launch){{join->key.third, call->end_ns}, call->thread, call->name};
             outermost->launch_flags = (uint16_t)call->flags;

@@ -217,3 +217,99 @@ def test_a_launch_lacks_work_even_if_a_call_around_it_failed(make_trace, other_c
         call   main 200  5 query   correlation=2 repeat={other_calls} every=10
     """)
     assert problems(report(trace, "health")) == {"launch_without_work": 1}
+
+
+# ---- A chosen part
+
+
+def is_in_part(row, start, end):
+    return row["start_ns"] < end and (row["start_ns"] >= start or row["start_ns"] + row["duration_ns"] > start)
+
+
+def test_a_part_knows_what_was_waited_for_before_it(make_trace):
+    trace = make_trace("""
+        stream a 7
+        stream b 8
+        stream c 9
+        kernel      a   0 100 slow    correlation=1
+        kernel      b   0  50 quick   correlation=2
+        kernel      b  50  60 later   correlation=5
+        stream_wait c  10   5 held    correlation=6 id=3 peer_track=a
+        stream_wait c  20   5 held    correlation=7 id=4 peer_track=b
+        kernel      c 200  10 consume correlation=8
+        stream_wait c 300   5 held    correlation=9 id=4 peer_track=b
+    """)
+    ids = {row["name"]: row["id"] for row in report(trace, "work")["work"]}
+    part = report(trace, "work", "waits", options=["--start=150ns"])
+    assert [row["waited_for"] for row in part["work"] + part["waits"]] == [ids["slow"], ids["quick"]]
+
+
+@pytest.fixture(scope="module")
+def many_blocks(tmp_path_factory):
+    """Two ranks, of which the first has three blocks of kernels and three of calls."""
+    runs = [simulate(1, 42_000), simulate(2, 4000, rank=1)]
+    paths = [tmp_path_factory.mktemp("blocks") / "t.gpuline" for _ in runs]
+    for run, path in zip(runs, paths, strict=True):
+        run_program(program("make_trace"), path, input=describe(run))
+    assert sum(w.kind == "kernel" for w in runs[0].work) > 2 * BLOCK_ROWS
+    return paths, runs
+
+
+def test_a_part_equals_the_whole_filtered(many_blocks):
+    paths, runs = many_blocks
+    tables = ("work", "waits", "frames")
+    whole = json.loads(gpuline("report", *paths, "--format=json", "--table", ",".join(tables)).stdout)
+    kernels = [w for w in runs[0].work if w.kind == "kernel"]
+    rng = random.Random(3)
+    starts = [0, kernels[BLOCK_ROWS].start, kernels[2 * BLOCK_ROWS - 1].end, runs[1].end - 100_000]
+    for start in starts + [rng.randrange(rng.choice(runs).end) for _ in range(16)]:
+        end = start + rng.choice([1, 10_000, 1_000_000])
+        part = report(paths, *tables, options=[f"--start={start}ns", f"--end={end}ns"])
+        assert part["health"]["problems"] == []
+        for table in tables:
+            assert part[table] == [row for row in whole[table] if is_in_part(row, start, end)], (table, start, end)
+
+
+def test_conditions_in_sql_equal_a_filter_in_python(many_blocks):
+    paths, runs = many_blocks
+    work = [SimpleNamespace(**vars(w), rank=run.rank) for run in runs for w in run.work]
+    kernels = [w for w in work if w.kind == "kernel" and w.correlation]
+    a, b = kernels[BLOCK_ROWS // 2], [w for w in work if w.kind == "kernel"][BLOCK_ROWS]
+    last = max(work, key=lambda w: w.end)
+    conditions = {
+        f"start_ns >= {b.start}": lambda w: w.start >= b.start,
+        f"start_ns < {b.start}.5": lambda w: w.start <= b.start,
+        f"end_ns > {last.end - 1}.5": lambda w: w is last,
+        f"start_ns = {b.start}.0 AND end_ns = {b.end}": lambda w: (w.start, w.end) == (b.start, b.end),
+        f"start_ns <= {a.start} AND end_ns >= {a.end}": lambda w: w.start <= a.start and w.end >= a.end,
+        f"start_ns = '{b.start}'": lambda w: w.start == b.start,
+        f"start_ns < {a.start} OR start_ns > {b.start} OR end_ns = {b.end}": lambda w: (
+            not a.start <= w.start <= b.start or w.end == b.end
+        ),
+        f"start_ns IN ({a.start}, {b.start}, NULL, -1)": lambda w: w.start in (a.start, b.start),
+        f"(start_ns, stream) > ({b.start}, 7)": lambda w: (w.start, w.stream) > (b.start, 7),
+        "start_ns < 'text' AND end_ns < x'00'": lambda w: True,
+        "start_ns > -9223372036854775808 AND end_ns < 9223372036854775807": lambda w: True,
+        "start_ns BETWEEN -1e300 AND 1e300": lambda w: True,
+        "start_ns > NULL OR end_ns < -0.5": lambda w: False,
+        f"correlation = {a.correlation}": lambda w: w.correlation == a.correlation,
+        f"correlation > {a.correlation}.5": lambda w: (w.correlation or 0) > a.correlation,
+        f"correlation <= {a.correlation}": lambda w: w.correlation and w.correlation <= a.correlation,
+        f"correlation IS NULL OR correlation = {a.correlation}": lambda w: w.correlation in (None, a.correlation),
+        "correlation BETWEEN -1e300 AND 1e300": lambda w: w.correlation,
+        "correlation IN (SELECT correlation FROM call_events WHERE name = 'copy' AND rank = 1) AND rank = 1": (
+            lambda w, copies=frozenset(c.correlation for c in runs[1].calls if c.name == "copy"): (
+                w.rank == 1 and w.correlation in copies
+            )
+        ),
+        "rank = 1.0 AND stream = '8'": lambda w: (w.rank, w.stream) == (1, 8),
+        "rank = 0 AND stream IN (7, 9)": lambda w: w.rank == 0 and w.stream != 8,
+        "rank = 1 OR stream = 7": lambda w: w.rank == 1 or w.stream == 7,
+        "stream = 7.5 OR rank = -1": lambda w: False,
+        "pid = 100 AND device = 0": lambda w: True,
+    }
+    for condition, keeps in conditions.items():
+        sql = f"SELECT count(*) AS n, coalesce(sum(start_ns), 0) AS total FROM work_events WHERE {condition}"
+        starts = [w.start for w in work if keeps(w)]
+        rows = strict_json(gpuline("query", *paths, sql, "--format=json").stdout)["rows"]
+        assert rows == [{"n": len(starts), "total": sum(starts)}], condition

@@ -137,6 +137,12 @@ HOT void read_row(const struct batch *batch, size_t row, struct work *work)
     }
 }
 
+static void keep_later(struct ended_work *kept, struct ended_work other)
+{
+    if (other.id && (!kept->id || other.end_ns >= kept->end_ns))
+        *kept = other;
+}
+
 static bool add_work(void *context, const struct batch *batch, struct sorter *sorter)
 {
     struct join *join = context;
@@ -154,6 +160,10 @@ static bool add_work(void *context, const struct batch *batch, struct sorter *so
             read_row(batch, row, &work);
             if (!pass_on(join, &work))
                 return false;
+        } else if (key.second != VALUE_NULL && key.second < join->builder->correlations.least &&
+                   (KIND_BIT(batch->kind) & KINDS_DEVICE_WORK)) {
+            keep_later(&join->streams[batch->column[COL_TRACK][row]].last,
+                       (struct ended_work){batch->first_id + (int64_t)row, batch_span(batch, row).end_ns});
         }
     }
     return true;
@@ -220,12 +230,6 @@ static bool note_recorded_events(struct join *join, struct sort_key until)
             return false;
     }
     return true;
-}
-
-static void keep_later(struct ended_work *kept, struct ended_work other)
-{
-    if (other.id && (!kept->id || other.end_ns >= kept->end_ns))
-        *kept = other;
 }
 
 // A wait holds up the next work of its stream.
@@ -296,8 +300,12 @@ static bool open_inputs(struct join *join, const int64_t *processes)
           trace_visit(trace, &work, 0, fill_sieve, join)))
         return false;
     work.columns = COLS_JOINED | (trace_has_columns(trace, KINDS_ALL, COLS_ORIGIN) ? COLS_ORIGIN : 0);
-    return trace_visit(trace, &waits, 0, add_event_waits, join) &&
-           lookahead_start(&join->event_waits, sorter_read(join->by_event)) &&
+    if (!trace_visit(trace, &waits, 0, add_event_waits, join))
+        return false;
+    // A wait may be for work from before the reach.
+    struct id_bounds so_far = {INT64_MIN, builder->correlations.most};
+    work.correlations = reach && sorter_count(join->by_event) ? &so_far : reach;
+    return lookahead_start(&join->event_waits, sorter_read(join->by_event)) &&
            lookahead_start(&join->calls, trace_sort(trace, &calls, processes, add_calls, join)) &&
            lookahead_start(&join->work, trace_sort(trace, &work, processes, add_work, join));
 }

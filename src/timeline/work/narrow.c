@@ -3,8 +3,8 @@
 #include "timeline/work/stages.h"
 
 struct stream {
-    bool is_in_reach, has_wait;
-    int64_t last_wait; // from before the reach. It may hold up the first work in it.
+    bool is_in_reach;
+    int64_t last_work; // its greatest correlation before the reach
 };
 
 struct narrowing {
@@ -35,16 +35,32 @@ static bool cover_correlations(void *context, const struct batch *batch)
     return true;
 }
 
-static bool find_last_waits(void *context, const struct batch *batch)
+static bool find_last_work(void *context, const struct batch *batch)
 {
     struct narrowing *narrowing = context;
     for (size_t row = 0; row < batch->count; row++) {
         int64_t correlation = batch->column[COL_CORRELATION][row];
         struct stream *stream = &narrowing->streams[batch->column[COL_TRACK][row]];
-        if (!stream->is_in_reach || correlation == VALUE_NULL || correlation >= narrowing->builder->correlations.least)
+        if (correlation < narrowing->builder->correlations.least)
+            stream->last_work = most_of(stream->last_work, correlation);
+    }
+    return true;
+}
+
+// A wait from before the reach may hold up the first work in it. The join knows only each stream's last work before the
+// reach, so that must also take in an event that was recorded earlier than this.
+static bool cover_waits(void *context, const struct batch *batch)
+{
+    struct narrowing *narrowing = context;
+    struct id_bounds *reach = &narrowing->builder->correlations;
+    for (size_t row = 0; row < batch->count; row++) {
+        int64_t correlation = batch->column[COL_CORRELATION][row], event = batch->column[COL_ID][row];
+        const struct stream *stream = &narrowing->streams[batch->column[COL_TRACK][row]];
+        if (!stream->is_in_reach || correlation <= stream->last_work || correlation > reach->most)
             continue;
-        stream->last_wait = stream->has_wait ? most_of(stream->last_wait, correlation) : correlation;
-        stream->has_wait = true;
+        id_bounds_cover(reach, correlation);
+        if (event != VALUE_NULL && event < narrowing->streams[batch->column[COL_PEER_TRACK][row]].last_work)
+            id_bounds_cover(reach, event);
     }
     return true;
 }
@@ -66,12 +82,15 @@ bool work_narrow(struct builder *builder)
     bool ok = narrowing.streams &&
               trace_visit(trace, &(struct selection){.kinds = KINDS_RANGES | ONLY(FRAME) | ONLY(CALL)}, FILTER_PART,
                           cover_spans, builder) &&
-              trace_visit(trace, &correlated, 0, cover_correlations, &narrowing) &&
-              trace_visit(trace, &(struct selection){.kinds = ONLY(STREAM_WAIT), .columns = correlation}, 0,
-                          find_last_waits, &narrowing);
+              trace_visit(trace, &correlated, 0, cover_correlations, &narrowing);
     for (size_t track = 0; ok && track < track_count; track++)
-        if (narrowing.streams[track].has_wait)
-            id_bounds_cover(&builder->correlations, narrowing.streams[track].last_wait);
+        narrowing.streams[track].last_work = VALUE_NULL;
+    struct selection work = {.kinds = KINDS_DEVICE_WORK, .columns = correlation};
+    struct selection waits = {.kinds = ONLY(STREAM_WAIT),
+                              .columns = correlation | COL_BIT(COL_ID) | COL_BIT(COL_PEER_TRACK)};
+    if (ok && trace_count(trace, waits.kinds))
+        ok = trace_visit(trace, &work, 0, find_last_work, &narrowing) &&
+             trace_visit(trace, &waits, 0, cover_waits, &narrowing);
     free(narrowing.streams);
     return ok;
 }

@@ -5,7 +5,8 @@ file(GLOB library_sources CONFIGURE_DEPENDS src/library/*.c)
 set(library_exports ${PROJECT_SOURCE_DIR}/src/library/exports.map)
 add_library(gpuline-library SHARED ${library_sources})
 target_link_libraries(gpuline-library PRIVATE gpuline-core)
-target_link_options(gpuline-library PRIVATE LINKER:--version-script=${library_exports})
+# An idle worker thread outlives the last call for a moment, so dlclose() must leave its code in place.
+target_link_options(gpuline-library PRIVATE LINKER:--version-script=${library_exports} LINKER:-z,nodelete)
 target_include_directories(gpuline-library INTERFACE $<INSTALL_INTERFACE:include>)
 set_target_properties(gpuline-library PROPERTIES
   OUTPUT_NAME gpuline EXPORT_NAME gpuline SOVERSION 0

@@ -1,6 +1,7 @@
 """libgpuline, from C."""
 
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,21 @@ def test_a_failure_is_returned_and_not_printed():
     result = run(program("library_user"), "missing.gpuline", status=1)
     assert re.fullmatch("error: .*missing.gpuline.*\n", result.stdout)
     assert result.stderr == ""
+
+
+@pytest.mark.system_program
+def test_it_may_be_unloaded_right_after_use(make_trace):
+    script = """if True:
+        import _ctypes, ctypes, os, sys, time
+        library = ctypes.CDLL(sys.argv[1])
+        library.gpuline_open.restype = ctypes.c_void_p
+        trace = library.gpuline_open((ctypes.c_char_p * 1)(os.fsencode(sys.argv[2])), ctypes.c_size_t(1), None)
+        assert trace
+        library.gpuline_close(ctypes.c_void_p(trace))
+        _ctypes.dlclose(library._handle)
+        time.sleep(0.2)
+    """
+    run(sys.executable, "-c", script, BUILD / "lib/libgpuline.so", make_trace(RUN))
 
 
 @pytest.mark.system_program

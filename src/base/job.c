@@ -16,7 +16,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t queued = PTHREAD_COND_INITIALIZER, finished = PTHREAD_COND_INITIALIZER;
 static struct job *queue;
-static size_t cores, workers, idle_workers;
+static size_t cores, workers, idle_workers, running;
 
 // A child gets no workers. Its waits do what was queued, and nobody forks with a job that is half done.
 static void forget_workers(void)
@@ -27,10 +27,10 @@ static void forget_workers(void)
     workers = idle_workers = 0;
 }
 
-static void await_idle_workers(void)
+static void await_running_jobs(void)
 {
     pthread_mutex_lock(&lock);
-    while (idle_workers < workers)
+    while (running)
         pthread_cond_wait(&finished, &lock);
 }
 
@@ -44,7 +44,7 @@ static void set_up(void)
     cpu_set_t usable;
     cores = sched_getaffinity(0, sizeof usable, &usable) == 0 ? (size_t)CPU_COUNT(&usable) : 1;
     cores = cores < CORES_MAX ? cores : CORES_MAX;
-    pthread_atfork(await_idle_workers, unlock, forget_workers);
+    pthread_atfork(await_running_jobs, unlock, forget_workers);
 }
 
 size_t job_cores(void)
@@ -68,11 +68,13 @@ static void run_queued(struct job *job)
 {
     *link_to(job) = job->next;
     job->state = JOB_RUNNING;
+    running++;
     unlock();
     job->failed = !job->run(job);
     job->error = job->failed ? strdup(error_message()) : NULL;
     pthread_mutex_lock(&lock);
     job->state = JOB_DONE;
+    running--;
     pthread_cond_broadcast(&finished);
 }
 

@@ -51,7 +51,7 @@ size_t event_view_fields(const struct event_view *view, struct event_field field
     for (enum field_rule rule = view->kinds & (view->kinds - 1) ? RULE_KIND : RULE_NAME; rule < RULE_MEANING; rule++)
         if (view->kinds & common_fields[rule].kinds)
             *field++ = (struct event_field){.key = common_fields[rule].key, .rule = rule, .kinds = KINDS_ALL};
-    for (const struct column_meaning *meaning = column_meanings; meaning < column_meanings + column_meaning_count;
+    for (const struct column_meaning *meaning = column_meanings; meaning < column_meanings + COLUMN_MEANING_COUNT;
          meaning++) {
         // These two mean the same for every kind.
         bool is_general = strcmp(meaning->key, "correlation") == 0 || strcmp(meaning->key, "category") == 0;

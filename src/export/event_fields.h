@@ -46,8 +46,8 @@ struct event_field {
     const struct column_meaning *meaning;
 };
 
-// As many as SQLite can tell apart when it says which a statement uses.
-#define EVENT_FIELDS_MAX 63
+// Beside the meanings and the flags: the rules before them, nine sizes, and the arguments.
+#define EVENT_FIELDS_MAX (RULE_MEANING + COLUMN_MEANING_COUNT + FLAG_COUNT + 9 + 1)
 
 // Returns how many.
 size_t event_view_fields(const struct event_view *view, struct event_field fields[EVENT_FIELDS_MAX]);

@@ -23,7 +23,7 @@ _Static_assert(COUNT_OF(chrome_directions) == COPY_DIRECTION_COUNT, "each needs 
 
 const char *chrome_key_of(enum event_kind kind, enum column column)
 {
-    for (const struct column_meaning *meaning = column_meanings; meaning < column_meanings + column_meaning_count;
+    for (const struct column_meaning *meaning = column_meanings; meaning < column_meanings + COLUMN_MEANING_COUNT;
          meaning++)
         if (meaning->column == column && meaning->chrome_key && (meaning->kinds & KIND_BIT(kind)))
             return meaning->chrome_key;

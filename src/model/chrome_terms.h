@@ -32,7 +32,7 @@ const char *chrome_key_of(enum event_kind kind, enum column column);
 // A key's subject is a column, or a flag's number from COL_COUNT on, or one of the other keys from here on.
 #define CHROME_OTHERS_FROM (COL_COUNT + FLAG_COUNT)
 #define CHROME_MEANINGS_FROM (CHROME_OTHERS_FROM + CHROME_KEY_COUNT)
-#define CHROME_OWN_KEYS (CHROME_MEANINGS_FROM + column_meaning_count)
+#define CHROME_OWN_KEYS (CHROME_MEANINGS_FROM + COLUMN_MEANING_COUNT)
 // Every key that we write, by an index below CHROME_OWN_KEYS. Some indexes have none.
 const char *chrome_own_key(size_t index, size_t *subject);
 

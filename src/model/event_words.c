@@ -28,7 +28,6 @@ const struct column_meaning column_meanings[] = {
     {name, chrome_key, kinds, COL_DETAIL, words, COUNT_OF(words), shift},
 #include "schema/events.def"
 };
-const size_t column_meaning_count = COUNT_OF(column_meanings);
 
 const char *column_meaning_word(const struct column_meaning *meaning, int64_t value)
 {

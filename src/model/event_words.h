@@ -31,7 +31,12 @@ struct column_meaning {
 };
 
 extern const struct column_meaning column_meanings[];
-extern const size_t column_meaning_count;
+enum {
+    COLUMN_MEANING_COUNT = 0
+#define MEANING(...) +1 // NOLINT(bugprone-macro-parentheses)
+#define WORDS MEANING
+#include "schema/events.def"
+};
 
 // NULL where the value is unknown.
 const char *column_meaning_word(const struct column_meaning *meaning, int64_t value);

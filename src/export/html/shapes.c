@@ -59,7 +59,7 @@ uint32_t shapes_of_event(struct shapes *shapes, struct shape_head head, const st
             add_sizes(shapes, "global_size", sizes.global);
     }
     struct arg arg;
-    for (const struct column_meaning *meaning = column_meanings; meaning < column_meanings + column_meaning_count;
+    for (const struct column_meaning *meaning = column_meanings; meaning < column_meanings + COLUMN_MEANING_COUNT;
          meaning++) {
         if (!(meaning->kinds & KIND_BIT(event->kind)) || !(event->present & COL_BIT(meaning->column)))
             continue;

@@ -73,7 +73,7 @@ static void put_sizes(struct perfetto *perfetto, const char *key, const int64_t 
 
 void perfetto_annotate_event(struct perfetto *perfetto, const struct event *event)
 {
-    for (const struct column_meaning *meaning = column_meanings; meaning < column_meanings + column_meaning_count;
+    for (const struct column_meaning *meaning = column_meanings; meaning < column_meanings + COLUMN_MEANING_COUNT;
          meaning++)
         if ((meaning->kinds & KIND_BIT(event->kind)) && (event->present & COL_BIT(meaning->column)))
             put_column(perfetto, event, meaning);

@@ -27,6 +27,12 @@ struct conditions {
     struct id_bounds times, correlations, tracks;
 };
 
+// SQLite's last bit stands for all further columns.
+static bool is_read(const struct virtual_table *table, size_t column)
+{
+    return table->columns_read >> least_of((int64_t)column, 63) & 1;
+}
+
 bool virtual_table_open(struct virtual_table *table)
 {
     if (table->spec && !table->table && !table->failed)
@@ -188,7 +194,7 @@ static int begin_scan(sqlite3_vtab_cursor *base, int number, const char *plan, i
     selection.correlations = memcmp(&conditions.correlations, &all, sizeof all) == 0 ? NULL : &conditions.correlations;
     selection.only_with = selection.correlations ? COL_BIT(COL_CORRELATION) : 0;
     for (size_t i = 0; i < connection->field_count; i++)
-        selection.columns |= table->columns_read >> i & 1 ? connection->fields[i].sources : 0;
+        selection.columns |= is_read(table, i) ? connection->fields[i].sources : 0;
     if (cursor->source)
         cursor->source->close(cursor->source);
     cursor->batch = NULL;
@@ -264,6 +270,6 @@ void virtual_table_append_copy(const struct virtual_table *table, struct buffer 
     struct event_field fields[EVENT_FIELDS_MAX];
     buffer_printf(sql, "CREATE TABLE copy_of_%s AS SELECT ", table->name);
     for (size_t i = 0, count = event_view_fields(table->view, fields); i < count; i++)
-        buffer_printf(sql, "%s%s\"%s\"", i ? ", " : "", table->columns_read >> i & 1 ? "" : "NULL AS ", fields[i].key);
+        buffer_printf(sql, "%s%s\"%s\"", i ? ", " : "", is_read(table, i) ? "" : "NULL AS ", fields[i].key);
     buffer_printf(sql, " FROM %s; ALTER TABLE copy_of_%s RENAME TO %s", table->name, table->name, table->name);
 }

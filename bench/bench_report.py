@@ -50,12 +50,13 @@ def growth_rows(work: str, small: Run, large: Run) -> Iterator[Row]:
     yield Row("  its memory", large.peak_mb / small.peak_mb, "x", at_most=GROWTH, detail=f"{large.peak_mb:.0f} MB")
 
 
-def beside_release(trace: Path, ours: Run, release: Path) -> Iterator[Row]:
+def beside_release(trace: Path, release: Path) -> Iterator[Row]:
     theirs = trace.with_name("release.gpuline")
     run(release, "record", "--quiet", "--force", "-o", theirs, "--", program("opencl_launches"), LAUNCHES, 100)
-    whole_s = best(release, "report", theirs).wall_s
-    detail = f"{ours.wall_s:.2f} s, {RELEASE} {whole_s:.2f} s"
-    yield Row(f"  beside {RELEASE}", ours.wall_s / whole_s, "x", at_most=0.333, detail=detail)
+    turns = [(run(GPULINE, "report", trace).wall_s, run(release, "report", theirs).wall_s) for _ in range(REPEATS)]
+    ours_s, whole_s = map(min, zip(*turns, strict=True))
+    detail = f"{ours_s:.2f} s, {RELEASE} {whole_s:.2f} s"
+    yield Row(f"  beside {RELEASE}", ours_s / whole_s, "x", at_most=0.333, detail=detail)
 
     middle = f"SELECT start_ns FROM kernel_events LIMIT 1 OFFSET {LAUNCHES // 2}"
     start_ns = json.loads(run(GPULINE, "query", trace, middle, "--format=json").output)["rows"][0]["start_ns"]
@@ -75,7 +76,7 @@ def launch_rows(settings: Settings) -> Iterator[Row]:
     plain = best(GPULINE, "report", trace)
     yield Row("the default report, a million launches", plain.wall_s, "s", detail=f"{plain.peak_mb:.0f} MB")
     if release := build_release():
-        yield from beside_release(trace, plain, release)
+        yield from beside_release(trace, release)
     else:
         print(f"  skipped: this checkout lacks commit {RELEASE}")
     unpopped = best(GPULINE, "report", record_launches(trace, LAUNCHES, "unpopped"))

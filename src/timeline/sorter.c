@@ -8,7 +8,9 @@
 #include "base/file.h"
 #include "base/heap.h"
 #include "base/job.h"
+#include "base/numbers.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define USUAL_MEMORY (8U << 20)
@@ -18,7 +20,7 @@
 #define FEED_BUFFERS 3
 #define FAN_IN 512
 #define READ_SIZE_LEAST (16U << 10)
-#define READ_SIZE_MOST (256U << 10)
+#define READ_SIZE_MOST (4U << 20)
 #define INSERTION_SORT_MAX 16
 
 struct run {
@@ -42,7 +44,7 @@ struct sorter {
 struct cursor {
     const uint8_t *at, *end; // in memory
     struct run rest;         // not read yet
-    struct buffer buffer;
+    uint8_t *mapping;        // from a page's start up to `end`; or NULL
 };
 
 struct sorter_reader {
@@ -194,17 +196,29 @@ static bool holds_record(const uint8_t *at, const uint8_t *end)
            (size_t)(end - at) >= sorter_item_size(stored_at(at)->size);
 }
 
-// Reads on from the record that is cut off, until that is whole or the run is over.
+static void unmap(struct cursor *cursor)
+{
+    if (cursor->mapping)
+        munmap(cursor->mapping, (size_t)(cursor->end - cursor->mapping));
+    cursor->mapping = NULL;
+}
+
+// Maps on from the record that is cut off, until that is whole or the run is over. Copying the records instead would
+// take a twentieth of a report's time.
 static bool refill(const struct sorter_reader *reader, struct cursor *cursor)
 {
     while (!holds_record(cursor->at, cursor->end) && cursor->rest.start < cursor->rest.end) {
         size_t held = (size_t)(cursor->end - cursor->at);
-        uint64_t start = cursor->rest.start - held, size = reader->read_size + 2 * held;
-        size = size < cursor->rest.end - start ? size : cursor->rest.end - start;
-        uint8_t *room = buffer_reserve(&cursor->buffer, size);
-        if (!room || !(file_read_at(reader->sorter->fd, room, size, start) || file_fail_scratch()))
-            return false;
-        *cursor = (struct cursor){room, room + size, {start + size, cursor->rest.end}, cursor->buffer};
+        uint64_t start = cursor->rest.start - held, skipped = start % (uint64_t)sysconf(_SC_PAGESIZE);
+        uint64_t size =
+            (uint64_t)least_of((int64_t)(reader->read_size + 2 * held), (int64_t)(cursor->rest.end - start));
+        unmap(cursor);
+        uint8_t *mapping = mmap(NULL, skipped + size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, reader->sorter->fd,
+                                (off_t)(start - skipped));
+        if (mapping == MAP_FAILED)
+            return file_fail_scratch();
+        *cursor =
+            (struct cursor){mapping + skipped, mapping + skipped + size, {start + size, cursor->rest.end}, mapping};
     }
     return true;
 }
@@ -398,7 +412,7 @@ void sorter_reader_close(struct sorter_reader *reader)
         sorter_close(reader->sorter);
     }
     for (size_t i = 0; i < reader->cursors.count; i++)
-        buffer_free(&reader->cursors.items[i].buffer);
+        unmap(&reader->cursors.items[i]);
     array_free(&reader->cursors);
     free((void *)reader->heap.items);
     free(reader);

@@ -1,30 +1,5 @@
 #include "analysis/idle/holdings.h"
 
-static struct name_holdings *of_name(const struct holdings *holdings, const struct thread_span *span)
-{
-    return span->kind == EVENT_CALL ? &holdings->idle->calls.items[span->name]
-                                    : &holdings->idle->ranges.items[span->name];
-}
-
-bool holdings_cover(struct holdings *holdings, const struct thread_span *span)
-{
-    return span->kind == EVENT_CALL ? array_cover(&holdings->idle->calls, span->name)
-                                    : array_cover(&holdings->idle->ranges, span->name);
-}
-
-bool holdings_open(struct holdings *holdings, const struct thread_span *span)
-{
-    if (!holdings_cover(holdings, span))
-        return false;
-    struct name_holdings *name = of_name(holdings, span);
-    if (!name->open++)
-        for (int holding = 0; holding < HOLDING_COUNT; holding++)
-            name->ns[holding] -= holdings->clocks[holding];
-    name->is_wait = (span->flags & (FLAG_WAITS | FLAG_LAUNCHES)) == FLAG_WAITS;
-    name->roles = span->roles;
-    return true;
-}
-
 // A running majority vote, which needs no count for each parent.
 static void vote_for_parent(struct name_holdings *name, uint32_t parent, uint64_t ns)
 {
@@ -40,7 +15,7 @@ static void vote_for_parent(struct name_holdings *name, uint32_t parent, uint64_
 
 void holdings_close(struct holdings *holdings, const struct thread_span *span, const struct layer *around)
 {
-    struct name_holdings *name = of_name(holdings, span);
+    struct name_holdings *name = holdings_of_name(holdings, span);
     if (--name->open)
         return;
     for (int holding = 0; holding < HOLDING_COUNT; holding++)

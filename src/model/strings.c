@@ -2,20 +2,31 @@
 
 #include "base/error.h"
 
+#include <sys/mman.h>
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #define PAGE_SIZE (64U << 10)
+#define HUGE_PAGE_SIZE ((size_t)2 << 20)
+
+// A slot holds an id in the bits that index the slots, and the rest of its hash above them. With millions of names,
+// looking at an entry is a cache miss, which that mostly saves.
+static uint32_t id_bits(const struct strings *strings)
+{
+    return (uint32_t)(strings->slot_count - 1);
+}
 
 static uint32_t *probe(const struct strings *strings, struct bytes text, uint32_t hash)
 {
-    size_t mask = strings->slot_count - 1;
+    uint32_t mask = id_bits(strings);
     for (size_t at = hash & mask;; at = (at + 1) & mask) {
-        uint32_t id = strings->slots[at];
-        if (!id)
+        uint32_t slot = strings->slots[at];
+        if (!slot)
             return &strings->slots[at];
-        const struct string_entry *entry = &strings->entries.items[id - 1];
-        if (entry->hash == hash && entry->size == text.size && memcmp(entry->text, text.data, text.size) == 0)
+        const struct string_entry *entry = &strings->entries.items[(slot & mask) - 1];
+        if ((slot ^ hash) <= mask && entry->hash == hash && entry->size == text.size &&
+            memcmp(entry->text, text.data, text.size) == 0)
             return &strings->slots[at];
     }
 }
@@ -26,11 +37,15 @@ static bool grow_slots(struct strings *strings)
     uint32_t *slots = calloc(count, sizeof *slots);
     if (!slots)
         return false;
+    // Slots are reached at random, so a large table would spend its time on page table walks.
+    size_t skipped = -(uintptr_t)slots % HUGE_PAGE_SIZE;
+    if (count * sizeof *slots >= 2 * HUGE_PAGE_SIZE)
+        madvise((char *)slots + skipped, count * sizeof *slots - HUGE_PAGE_SIZE, MADV_HUGEPAGE);
     for (size_t i = 0; i < strings->entries.count; i++) {
         size_t at = strings->entries.items[i].hash & (count - 1);
         while (slots[at])
             at = (at + 1) & (count - 1);
-        slots[at] = (uint32_t)i + 1;
+        slots[at] = (strings->entries.items[i].hash & ~(uint32_t)(count - 1)) | ((uint32_t)i + 1);
     }
     free(strings->slots);
     strings->slots = slots;
@@ -76,16 +91,16 @@ uint32_t strings_intern(struct strings *strings, struct bytes text)
         const char *kept = keep(strings, text);
         if (!kept || !array_push(&strings->entries, (struct string_entry){kept, (uint32_t)text.size, hash}))
             return give_up(strings);
-        *slot = (uint32_t)strings->entries.count;
+        *slot = (hash & ~id_bits(strings)) | (uint32_t)strings->entries.count;
     }
-    return *slot;
+    return *slot & id_bits(strings);
 }
 
 uint32_t strings_find(const struct strings *strings, struct bytes text)
 {
     if (!text.size || !strings->slot_count)
         return 0;
-    return *probe(strings, text, (uint32_t)XXH3_64bits(text.data, text.size));
+    return *probe(strings, text, (uint32_t)XXH3_64bits(text.data, text.size)) & id_bits(strings);
 }
 
 void strings_free(struct strings *strings)

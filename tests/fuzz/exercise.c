@@ -44,12 +44,14 @@ static bool check_batch(void *context, const struct batch *batch)
     return true;
 }
 
-static void write_report(struct trace *trace)
+static void write_report(struct trace *trace, const char *const *names)
 {
     static struct output output;
     const struct report_format *format = report_format_find("text");
     struct report report = {.trace = trace, .limit = 10};
     output_init(&output, open("/dev/null", O_WRONLY | O_CLOEXEC), "nowhere");
+    for (; names && *names; names++)
+        exercise_require(report_add_table(&report, table_find(*names)), "a table can be added");
     if (report_open(&report, format))
         format->write(&report, &output);
     close(output.fd);
@@ -63,7 +65,19 @@ static void read_events(const char *path, bool single_scan, struct selection sel
     options.keep_args = true;
     struct trace *trace = trace_open(&path, 1, &options);
     if (trace && trace_visit(trace, &selection, FILTER_ALL, check_batch, trace_catalog(trace)) && reports)
-        write_report(trace);
+        write_report(trace, NULL);
+    trace_close(trace);
+}
+
+// A part reads only some of the blocks, and joins only some of the work.
+static void report_part(const char *path)
+{
+    struct trace_options options = TRACE_OPTIONS_DEFAULT;
+    options.start_ns = 5000;
+    options.end_ns = 5000000;
+    struct trace *trace = trace_open(&path, 1, &options);
+    if (trace)
+        write_report(trace, (const char *const[]){"work", "waits", "launches", "markers", "steps", "gaps", NULL});
     trace_close(trace);
 }
 
@@ -72,7 +86,9 @@ void exercise_trace(int fd, bool deeply)
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     read_events(path, !deeply, (struct selection){.kinds = KINDS_ALL, .columns = COLS_ALL}, deeply);
-    if (deeply)
-        read_events(path, true, (struct selection){.kinds = KIND_BIT(EVENT_KERNEL)}, false);
+    if (deeply) {
+        read_events(path, true, (struct selection){.kinds = ONLY(KERNEL)}, false);
+        report_part(path);
+    }
     close(fd);
 }

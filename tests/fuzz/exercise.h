@@ -11,7 +11,7 @@ void exercise_require(bool condition, const char *what);
 // A file in memory with this content.
 int exercise_file(struct bytes content);
 // Opens the file as a trace and reads every event, checking what a source promises. Closes `fd`.
-// With `deeply`, it also streams the file, and makes the default report.
+// With `deeply`, it also streams the file, and makes the default report and that of a part.
 void exercise_trace(int fd, bool deeply);
 
 #endif

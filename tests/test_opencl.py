@@ -10,7 +10,7 @@ from opencl_events import events
 
 CASES = program("opencl_cases")
 KILLED = 128 + 9
-# As src/schema/event.h numbers them.
+# As src/schema/events.def numbers them.
 LAUNCHES, WAITS, COMPILES, ALLOCATES, FREE = 1, 2, 4, 8, 256
 HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE = 1, 2, 3
 

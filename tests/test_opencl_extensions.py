@@ -11,7 +11,7 @@ from opencl_events import end, events
 
 CASES = program("opencl_cases")
 FAKE = {"OCL_ICD_VENDORS": program("libopencl_fake_icd.so")}
-# As src/schema/event.h numbers them.
+# As src/schema/events.def numbers them.
 LAUNCHES, WAITS, BAD_TIME, FREE, UNTIMED = 1, 2, 64, 256, 1024
 TO_DEVICE, TO_HOST, ON_DEVICE, ON_HOST = 1, 2, 3, 4
 PAGEABLE, PINNED, DEVICE, MANAGED = 1, 2, 3, 4

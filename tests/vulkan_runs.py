@@ -19,7 +19,7 @@ EXAMPLE = BUILD / "examples" / "vulkan_compute"
 TRACE = "trace.gpuline"
 SHARE = Path("/usr/share/vulkan")
 VALIDATION, FAKE = "VK_LAYER_KHRONOS_validation", "VK_LAYER_GPULINE_fake"
-# As src/schema/event.h numbers them.
+# As src/schema/events.def numbers them.
 LAUNCHES, WAITS, COMPILES, BAD_TIME, FREE, UNTIMED = 1, 2, 4, 64, 256, 1024
 
 on_both_stacks = pytest.mark.parametrize("lavapipe", ["debian", "1.4"], indirect=True)

@@ -2,8 +2,6 @@
 // and VK_INSTANCE_LAYERS, that hides none of the user's layers with any loader, and puts us above them.
 #include "backends/backend.h"
 
-#include "backends/backend.h"
-
 #include <stdlib.h>
 
 static const struct option_spec options[] = {

@@ -8,8 +8,8 @@
 #define LARGE_SIZE (8U << 20)
 
 // Injected code has arrays too, and no error to set.
-void error_set(const char *format, ...)
-    __attribute__((weak, visibility("hidden"))); // NOLINT(readability-redundant-declaration)
+// NOLINTNEXTLINE(readability-redundant-declaration)
+void error_set(const char *format, ...) __attribute__((weak, visibility("hidden")));
 
 static bool no_memory(void)
 {

@@ -17,7 +17,8 @@ bool array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 
 // These set the error and give false when memory runs out. They evaluate their arguments more than once.
 #define array_reserve(array, wanted)                                                                                   \
-    ((wanted) <= (array)->capacity || array_grow(&(array)->items, &(array)->capacity, wanted, sizeof *(array)->items))
+    ((wanted) <= (array)->capacity ||                                                                                  \
+     array_grow(&(array)->items, &(array)->capacity, wanted, sizeof(__typeof__(*(array)->items))))
 #define array_push(array, ...)                                                                                         \
     (array_reserve(array, (array)->count + 1) && ((array)->items[(array)->count] = (__VA_ARGS__), ++(array)->count))
 // Makes `index` valid, for an array that is used as a map from small ids and never shrinks.

@@ -54,7 +54,7 @@ struct command {
 // The option after `spec`, or the first for NULL. --help is not among them.
 const struct option_spec *command_option_after(const struct command *command, const struct option_spec *spec);
 #define EACH_OPTION(spec, command)                                                                                     \
-    for (const struct option_spec *spec = NULL; (spec = command_option_after(command, spec));)
+    for (const struct option_spec *(spec) = NULL; ((spec) = command_option_after(command, spec));)
 
 bool option_given(const struct arguments *arguments, const char *name);
 // The last value given, or NULL.

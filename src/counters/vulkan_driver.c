@@ -82,9 +82,9 @@ static bool read_counters(struct vulkan_driver *driver)
 
 bool vulkan_driver_open(int64_t device, struct vulkan_driver **opened)
 {
-    struct vulkan_driver *driver = allocate(1, sizeof *driver);
+    struct vulkan_driver *driver = calloc(1, sizeof *driver);
     if (!driver)
-        return false;
+        return fail_out_of_memory();
     VkPhysicalDevice devices[LIST_MAX];
     uint32_t count = open_instance(driver, devices);
     for (uint32_t i = 0; i < count && !driver->device; i++)

@@ -270,7 +270,7 @@ bool frames_visit(struct trace *trace, unsigned filters, bool (*visit)(void *con
                   void *context)
 {
     struct frame_reader *reader = frames_read(trace);
-    struct frame frame;
+    struct frame frame = {0};
     enum step step = reader ? frames_next(reader, &frame) : STEP_FAILED;
     while (step == STEP_ITEM) {
         bool is_kept = trace_keeps(trace, filters, EVENT_FRAME, 0, frame.start_ns, frame.end_ns - frame.start_ns);

@@ -37,7 +37,7 @@ static size_t payload_words(int64_t order)
 static void expect_items(struct sorter *sorter, const struct item *items, size_t count)
 {
     struct sorter_reader *readers[] = {sorter_read(sorter), sorter_read(sorter)};
-    struct sort_record record;
+    struct sort_record record = {0};
     for (size_t i = 0; i < 2 * count; i++) {
         const struct item *item = &items[i / 2];
         assert_int_equal(sorter_next(readers[i % 2], &record), STEP_ITEM);
@@ -133,7 +133,7 @@ static void sorts_a_feed(void **state)
         struct sort_record record = {0};
         for (int64_t value = 0; value < stairs.steps; value++) {
             assert_int_equal(sorter_next(reader, &record), STEP_ITEM);
-            assert_int_equal(*(const int64_t *)record.payload, value);
+            assert_memory_equal(record.payload, &value, sizeof value);
         }
         assert_int_equal(sorter_next(reader, &record), STEP_END);
         sorter_reader_close(reader);

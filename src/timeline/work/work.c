@@ -91,7 +91,9 @@ const struct work_table *work_table_of(struct trace *trace)
 static bool visit_rows(struct trace *trace, bool are_timed, unsigned filters, work_visitor visit, void *context)
 {
     const struct work_table *table = work_table_of(trace);
-    struct sorter *sorter = !table ? NULL : are_timed ? table->timed : table->others;
+    if (!table)
+        return false;
+    struct sorter *sorter = are_timed ? table->timed : table->others;
     struct lookahead rows;
     bool ok = lookahead_start(&rows, sorter_read(sorter)), is_filtered = filters && trace_is_filtered(trace);
     for (uint64_t done = 0; ok && rows.has_record; done++) {

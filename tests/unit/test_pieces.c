@@ -62,7 +62,7 @@ static void read_trace(int fd, const struct scan_plan *plan, unsigned threads, s
 
 static void cuts_and_threads_change_nothing(void **state)
 {
-    static struct scan_plan plan = {.file = "trace", .selection = {KINDS_ALL, COLS_ALL, 0}};
+    static struct scan_plan plan = {.file = "trace", .selection = {.kinds = KINDS_ALL, .columns = COLS_ALL}};
     struct buffer json = {0}, expected = {0}, read = {0};
     (void)state;
     vocabulary_init(&plan.vocabulary);

@@ -23,13 +23,6 @@ static bool prepare(const struct installation *installation)
     return environment_append("OPENCL_LAYERS", installation->inject_library);
 }
 
-static void not_ready(struct diagnosis *diagnosis, const char *cause, const char *remedy)
-{
-    diagnosis->readiness = NOT_READY;
-    buffer_append_text(&diagnosis->cause, cause);
-    buffer_append_text(&diagnosis->remedy, remedy);
-}
-
 static bool open_loader(struct loader *loader)
 {
     void *library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
@@ -89,8 +82,8 @@ static void diagnose(const struct installation *installation, struct diagnosis *
     struct loader loader;
     environment_set("OPENCL_LAYERS", installation->inject_library);
     if (!open_loader(&loader)) {
-        not_ready(diagnosis, "There is no usable OpenCL loader (libOpenCL.so.1).",
-                  "Install ocl-icd-libopencl1 and your device's OpenCL driver, or pocl-opencl-icd for the CPU.");
+        diagnosis_fail(diagnosis, "There is no usable OpenCL loader (libOpenCL.so.1).",
+                       "Install ocl-icd-libopencl1 and your device's OpenCL driver, or pocl-opencl-icd for the CPU.");
         return;
     }
     cl_platform_id platforms[LIST_MAX];
@@ -102,15 +95,16 @@ static void diagnose(const struct installation *installation, struct diagnosis *
         device_count += describe_platform(&loader, platforms[i], &diagnosis->found);
 
     if (!platform_count)
-        not_ready(diagnosis, "The OpenCL loader finds no platform.",
-                  "Install your device's OpenCL driver, or pocl-opencl-icd for the CPU, and check /etc/OpenCL/vendors "
-                  "and OCL_ICD_VENDORS.");
+        diagnosis_fail(
+            diagnosis, "The OpenCL loader finds no platform.",
+            "Install your device's OpenCL driver, or pocl-opencl-icd for the CPU, and check /etc/OpenCL/vendors "
+            "and OCL_ICD_VENDORS.");
     else if (!device_count)
-        not_ready(diagnosis, "No OpenCL platform has a device.",
-                  "Check that the kernel driver is loaded, and that you may open its files in /dev.");
+        diagnosis_fail(diagnosis, "No OpenCL platform has a device.",
+                       "Check that the kernel driver is loaded, and that you may open its files in /dev.");
     else if (!layers && !preload_is_wanted())
-        not_ready(diagnosis, "The OpenCL loader does not take gpuline's layer, and the fallback is switched off.",
-                  "Unset GPULINE_OPENCL_FALLBACK, or install ocl-icd 2.3 or later.");
+        diagnosis_fail(diagnosis, "The OpenCL loader does not take gpuline's layer, and the fallback is switched off.",
+                       "Unset GPULINE_OPENCL_FALLBACK, or install ocl-icd 2.3 or later.");
     else
         diagnosis->readiness = READY;
 }

@@ -181,15 +181,14 @@ static void diagnose(const struct installation *installation, struct diagnosis *
     (void)installation;
     locate((char *const[]){NULL});
     const struct sdk *sdk = examined_sdk();
-    if (sdk->cause[0]) {
-        buffer_append_text(&diagnosis->cause, sdk->cause);
-        buffer_append_text(&diagnosis->remedy, ROCM_SDK_REMEDY);
-    } else if (!describe_gpus(sdk, &diagnosis->found)) {
-        buffer_append_text(&diagnosis->cause, "rocprofiler-sdk finds no AMD GPU.");
-        buffer_append_text(&diagnosis->remedy, "Check rocminfo, or in a container pass the GPU in (docker run --device "
-                                               "/dev/kfd --device /dev/dri).");
-    }
-    diagnosis->readiness = diagnosis->cause.size ? NOT_READY : READY;
+    if (sdk->cause[0])
+        diagnosis_fail(diagnosis, sdk->cause, ROCM_SDK_REMEDY);
+    else if (!describe_gpus(sdk, &diagnosis->found))
+        diagnosis_fail(
+            diagnosis, "rocprofiler-sdk finds no AMD GPU.",
+            "Check rocminfo, or in a container pass the GPU in (docker run --device /dev/kfd --device /dev/dri).");
+    else
+        diagnosis->readiness = READY;
 }
 
 const struct backend hip_backend = {"hip", "HIP", NULL, choose_sdk, prepare, explain_absence, diagnose};

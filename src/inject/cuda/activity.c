@@ -1,6 +1,7 @@
 // Only the fields of CUPTI 12.1's records are read. Later versions add theirs at the end, and CUPTI steps over them.
 #include "inject/cuda/activity.h"
 
+#include "dialect/copy_name.h"
 #include "inject/cuda/clock.h"
 #include "inject/cuda/correlation.h"
 #include "inject/cuda/counters.h"
@@ -175,16 +176,8 @@ static enum copy_direction direction_of(unsigned kind)
 
 static void begin_copy(struct event *event, unsigned kind, unsigned from, unsigned to, uint64_t bytes)
 {
-    static const char *const names[] = {
-        [COPY_UNKNOWN] = "Memcpy",
-        [COPY_HOST_TO_DEVICE] = "Memcpy HtoD",
-        [COPY_DEVICE_TO_HOST] = "Memcpy DtoH",
-        [COPY_DEVICE_TO_DEVICE] = "Memcpy DtoD",
-        [COPY_HOST_TO_HOST] = "Memcpy HtoH",
-        [COPY_PEER_TO_PEER] = "Memcpy PtoP",
-    };
     event_begin(event, EVENT_COPY);
-    event_set(event, COL_NAME, recorder_name(names[direction_of(kind)]));
+    event_set(event, COL_NAME, recorder_name(copy_name(direction_of(kind))));
     event_set(event, COL_VALUE, (int64_t)bytes);
     event_set(event, COL_DETAIL, copy_detail(direction_of(kind), memory_kind_of(from), memory_kind_of(to)));
 }

@@ -2,8 +2,8 @@
 
 #include "base/proc.h"
 #include "launcher/stacks/sampled_thread.h"
-#include "launcher/stacks/worker.h"
 #include "launcher/trial_call.h"
+#include "launcher/worker.h"
 #include "spool/futex.h"
 #include "spool/ticks.h"
 #include "store/compact/host_clock.h"

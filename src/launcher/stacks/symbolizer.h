@@ -4,7 +4,7 @@
 #define LAUNCHER_STACKS_SYMBOLIZER_H
 
 #include "launcher/stacks/outbox.h"
-#include "launcher/stacks/worker.h"
+#include "launcher/worker.h"
 
 // Zero all but the outbox and the locks.
 struct symbolizer {

@@ -12,6 +12,8 @@
 #define SAVE_BYTES (2U << 20)
 // Fewer would make blocks too small to compress well.
 #define CHUNKS_WORTH_FREEING 6
+// What an event that was never in a spool takes of a ring.
+#define OWN_EVENT_BYTES 24
 
 struct compactor *compactor_new(const struct spool_folder *folder, struct store_writer *writer,
                                 const struct compactor_hooks *hooks)
@@ -230,6 +232,14 @@ void compactor_save_with_stacks(struct compactor *compactor)
     compactor_save(compactor);
 }
 
+void compactor_add_event(struct compactor *compactor, const struct event *event)
+{
+    compactor_emit(compactor, event, false);
+    compactor->has_unsaved = true;
+    if (compactor_is_ring(compactor))
+        ring_note_read(compactor, OWN_EVENT_BYTES);
+}
+
 void compactor_add_sample(struct compactor *compactor, const struct sampled_stack *sample, int64_t most_ns)
 {
     struct event event;
@@ -240,10 +250,7 @@ void compactor_add_sample(struct compactor *compactor, const struct sampled_stac
     event_set(&event, COL_STACK, sample->stack);
     event_set(&event, COL_DETAIL, sample->detail);
     event_set(&event, COL_VALUE, most_ns);
-    compactor_emit(compactor, &event, false);
-    compactor->has_unsaved = true;
-    if (compactor_is_ring(compactor))
-        ring_note_read(compactor, sizeof *sample);
+    compactor_add_event(compactor, &event);
 }
 
 struct buffer *compactor_definitions(struct compactor *compactor)

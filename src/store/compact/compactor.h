@@ -57,6 +57,9 @@ struct sampled_stack {
 // Its stack must have been defined. `most_ns` is the time that it may stand for.
 void compactor_add_sample(struct compactor *compactor, const struct sampled_stack *sample, int64_t most_ns);
 
+// An event of the launcher's own, on the host's clock. What it names must have been defined.
+void compactor_add_event(struct compactor *compactor, const struct event *event);
+
 // For the caller's own definitions, which are written with the next save.
 struct buffer *compactor_definitions(struct compactor *compactor);
 // For a notice that is not in the spool folder. False if it is about an API that --trace leaves out.

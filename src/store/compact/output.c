@@ -95,7 +95,7 @@ void compactor_write_batch(struct compactor *compactor, struct batch *batch, boo
         totals->device_work += batch->count;
     else if (batch->kind == EVENT_CALL)
         totals->calls += batch->count;
-    else if (!(KIND_BIT(batch->kind) & (ONLY(WINDOW) | ONLY(SYSTEM) | ONLY(STACK_SAMPLE))))
+    else if (!(KIND_BIT(batch->kind) & (ONLY(WINDOW) | ONLY(SYSTEM) | ONLY(STACK_SAMPLE) | ONLY(SAMPLE))))
         totals->markers += batch->count;
     batch_clear(batch);
 }

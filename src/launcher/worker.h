@@ -1,6 +1,6 @@
 // A thread of the launcher's that does something now and then, until it is stopped. A zeroed one is not running.
-#ifndef LAUNCHER_STACKS_WORKER_H
-#define LAUNCHER_STACKS_WORKER_H
+#ifndef LAUNCHER_WORKER_H
+#define LAUNCHER_WORKER_H
 
 #include <pthread.h>
 #include <stdatomic.h>

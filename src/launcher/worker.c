@@ -1,4 +1,4 @@
-#include "launcher/stacks/worker.h"
+#include "launcher/worker.h"
 
 #include "spool/futex.h"
 

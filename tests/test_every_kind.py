@@ -15,6 +15,7 @@ KINDS = [kind.lower() for kind in re.findall(r"^EVENT\((\w+),", SCHEMA, re.MULTI
 FLAGS = {flag.lower(): 1 << bit for bit, flag in enumerate(re.findall(r"^FLAG\((\w+),", SCHEMA, re.MULTILINE))}
 assert "kernel" in KINDS and FLAGS["failed"] == 16
 ON_STREAMS = ["kernel", "copy", "fill", "render_pass", "graph", "stream_wait", "counter", "device_range", "left_out"]
+ON_STREAMS += ["overdue"]
 FORMATS = ["gpuline", "chrome", "sqlite", "perfetto", "html", "paddle", "rocprof-csv", "apex", "api-xml", "rcp-csv"]
 FORMATS += ["folded"]
 # These say how to read a column, or what a point of an arrow or of a series cannot be.

@@ -29,7 +29,8 @@ enum event_kind {
 #define KINDS_GRAPH_NODES (ONLY(KERNEL) | KINDS_TRANSFERS | ONLY(LEFT_OUT))
 #define KINDS_DEVICE_WORK (ONLY(KERNEL) | KINDS_TRANSFERS | ONLY(RENDER_PASS) | ONLY(GRAPH) | ONLY(LEFT_OUT))
 // With a correlation, these belong to the capture that their launch is in, whenever they happen.
-#define KINDS_OWNED_BY_LAUNCH (KINDS_DEVICE_WORK | ONLY(DEVICE_RANGE) | ONLY(STREAM_WAIT) | ONLY(COUNTER))
+#define KINDS_OWNED_BY_LAUNCH                                                                                          \
+    (KINDS_DEVICE_WORK | ONLY(DEVICE_RANGE) | ONLY(STREAM_WAIT) | ONLY(COUNTER) | ONLY(OVERDUE))
 
 enum column {
 #define COLUMN(id, ...) COL_##id,

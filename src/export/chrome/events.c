@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#define KINDS_INSTANT (ONLY(MARK) | ONLY(ALLOCATION) | ONLY(FRAME) | ONLY(COUNTER) | ONLY(LOSS))
+#define KINDS_INSTANT (ONLY(MARK) | ONLY(ALLOCATION) | ONLY(FRAME) | ONLY(COUNTER) | ONLY(LOSS) | ONLY(OVERDUE))
 
 static const char *category_of(const struct chrome *chrome, const struct event *event)
 {

@@ -108,7 +108,7 @@ bool code_main_row(struct trace *trace, const struct idle *idle, struct code_cho
     return ok;
 }
 
-static struct cell keep_text(struct trace *trace, struct buffer *text)
+struct cell kept_text_cell(struct trace *trace, struct buffer *text)
 {
     struct catalog *catalog = trace_catalog(trace);
     uint32_t id = strings_intern(&catalog->strings, buffer_bytes(text));
@@ -120,7 +120,7 @@ struct cell code_stack_cell(struct trace *trace, uint32_t stack)
 {
     struct buffer text = {0};
     stack_append_all(trace, stack, " > ", &text);
-    return keep_text(trace, &text);
+    return kept_text_cell(trace, &text);
 }
 
 struct cell *code_line_cells(struct trace *trace, uint32_t line, struct cell *cell)

@@ -57,6 +57,8 @@ bool code_main_row(struct trace *trace, const struct idle *idle, struct code_cho
 // clang-format on
 #define CODE_LINE_FIELD_COUNT 4
 
+// Frees the text, and keeps a copy as long as the trace. Null where it is empty.
+struct cell kept_text_cell(struct trace *trace, struct buffer *text);
 // Returns the cell after those.
 struct cell *code_line_cells(struct trace *trace, uint32_t line, struct cell *cell);
 // A whole stack, outermost first.

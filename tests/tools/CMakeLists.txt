@@ -7,3 +7,6 @@ add_executable(compare_classifiers compare_classifiers.c)
 target_link_libraries(compare_classifiers PRIVATE gpuline-core)
 
 add_executable(filter_call filter_call.c)
+
+add_executable(standstill standstill.c)
+target_link_libraries(standstill PRIVATE gpuline-core)

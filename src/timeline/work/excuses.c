@@ -172,7 +172,8 @@ static bool judge_launch(void *context, const struct sort_record *record)
     struct unpaired *unpaired = &excuses->without_work.items[work.name];
     if (is_in_part && (!unpaired->count++ || work.span.start_ns < unpaired->first_ns))
         unpaired->first_ns = work.span.start_ns;
-    return work_store(excuses->builder, &work);
+    return work_store(excuses->builder, &work) &&
+           work_add(excuses->builder->table->unfinished, (struct sort_key){0}, &work);
 }
 
 static void report(const struct excuses *excuses)
@@ -209,7 +210,8 @@ bool excuses_settle(struct excuses *excuses)
     }
     if ((needs_edges && !find_edges(excuses)) || !sorter_visit(excuses->launches, judge_launch, excuses))
         return false;
-    report(excuses);
+    if (!excuses->builder->is_quiet)
+        report(excuses);
     return true;
 }
 

@@ -46,6 +46,7 @@ struct join {
     struct sort_key key;
     struct work launch;
     bool expects_work;
+    bool is_cut; // so its work may be missing though nothing was lost
 };
 
 static bool is_in_reach(const struct builder *builder, int64_t correlation)
@@ -194,7 +195,8 @@ static bool enter_next_launch(struct join *join)
             return false;
     }
     outermost->correlation = join->key.second;
-    join->expects_work = (flags & (FLAG_LAUNCHES | FLAG_FAILED | FLAG_UNFINISHED | FLAG_CUT)) == FLAG_LAUNCHES;
+    join->expects_work = (flags & (FLAG_LAUNCHES | FLAG_FAILED | FLAG_UNFINISHED)) == FLAG_LAUNCHES;
+    join->is_cut = flags & FLAG_CUT;
     return true;
 }
 
@@ -202,6 +204,8 @@ static bool leave_launch(struct join *join)
 {
     bool lacks_work = join->expects_work;
     join->expects_work = false;
+    if (lacks_work && join->is_cut)
+        return work_add(join->builder->table->unfinished, (struct sort_key){0}, &join->launch);
     return !lacks_work || excuses_see_launch_without_work(&join->excuses, &join->launch);
 }
 

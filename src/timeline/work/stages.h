@@ -13,6 +13,7 @@ struct builder {
     const struct track *tracks;
     struct work_table *table;
     int64_t *device_order; // by device
+    bool is_quiet;         // health is another table's to fill
 
     // What the chosen part needs. Work with no correlation goes by time.
     bool is_narrowed;

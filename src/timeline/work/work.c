@@ -34,19 +34,22 @@ static void release(void *result)
     struct work_table *table = result;
     sorter_close(table->timed);
     sorter_close(table->others);
+    sorter_close(table->unfinished);
     sorter_close(table->shapes);
     array_free(&table->ranges);
     free(table->frame_owners);
 }
 
-static bool build_within(struct trace *trace, struct work_table *table, bool is_narrowed)
+static bool build_within(struct trace *trace, struct work_table *table, bool is_narrowed, bool is_quiet)
 {
     const struct catalog *catalog = trace_catalog(trace);
-    *table = (struct work_table){.timed = sorter_open(), .others = sorter_open()};
+    *table = (struct work_table){
+        .timed = sorter_open(), .others = sorter_open(), .unfinished = sorter_open(), .is_narrowed = is_narrowed};
     struct builder builder = {.trace = trace,
                               .tracks = catalog->tracks.items,
                               .table = table,
                               .device_order = order_devices(catalog),
+                              .is_quiet = is_quiet,
                               .is_narrowed = is_narrowed,
                               .during = SPAN_ALL,
                               .launches = spans_none(catalog->tracks.count)};
@@ -54,7 +57,7 @@ static bool build_within(struct trace *trace, struct work_table *table, bool is_
     builder.by_thread = has_ranges ? sorter_open() : NULL;
     bool has_shapes;
     bool ok = operator_calls_look_for_shapes(trace, &has_shapes) && (!has_shapes || (table->shapes = sorter_open())) &&
-              table->timed && table->others && builder.device_order && builder.launches &&
+              table->timed && table->others && table->unfinished && builder.device_order && builder.launches &&
               (!has_ranges || builder.by_thread) && work_prepare_frames(&builder) &&
               (!is_narrowed || work_narrow(&builder)) && work_join(&builder);
     bool must_widen = ok && builder.is_narrowed != is_narrowed;
@@ -65,7 +68,7 @@ static bool build_within(struct trace *trace, struct work_table *table, bool is_
     free(builder.launches);
     if (must_widen)
         release(table);
-    return must_widen ? build_within(trace, table, false) : ok;
+    return must_widen ? build_within(trace, table, false, is_quiet) : ok;
 }
 
 // Collectives are numbered from the trace's start, and work with no times may run at any time after its launch.
@@ -75,7 +78,8 @@ static bool build(struct trace *trace, void *result)
     return build_within(trace, result,
                         (bounds.start_ns != INT64_MIN || bounds.end_ns != INT64_MAX) &&
                             !traffic_has_ranges(trace_catalog(trace)) &&
-                            !trace_has_flags(trace, KINDS_OWNED_BY_LAUNCH, FLAGS_UNTIMED));
+                            !trace_has_flags(trace, KINDS_OWNED_BY_LAUNCH, FLAGS_UNTIMED),
+                        false);
 }
 
 const struct work_table *work_table_of(struct trace *trace)
@@ -86,12 +90,8 @@ const struct work_table *work_table_of(struct trace *trace)
 
 // ---- Reading
 
-static bool visit_rows(struct trace *trace, bool are_timed, unsigned filters, work_visitor visit, void *context)
+static bool visit_rows(struct trace *trace, struct sorter *sorter, unsigned filters, work_visitor visit, void *context)
 {
-    const struct work_table *table = work_table_of(trace);
-    if (!table)
-        return false;
-    struct sorter *sorter = are_timed ? table->timed : table->others;
     struct lookahead rows;
     bool ok = lookahead_start(&rows, sorter_read(sorter)), is_filtered = filters && trace_is_filtered(trace);
     for (uint64_t done = 0; ok && rows.has_record; done++) {
@@ -108,12 +108,27 @@ static bool visit_rows(struct trace *trace, bool are_timed, unsigned filters, wo
 
 bool work_visit(struct trace *trace, unsigned filters, work_visitor visit, void *context)
 {
-    return visit_rows(trace, true, filters, visit, context);
+    const struct work_table *table = work_table_of(trace);
+    return table && visit_rows(trace, table->timed, filters, visit, context);
 }
 
 bool work_visit_others(struct trace *trace, work_visitor visit, void *context)
 {
-    return visit_rows(trace, false, 0, visit, context);
+    const struct work_table *table = work_table_of(trace);
+    return table && visit_rows(trace, table->others, 0, visit, context);
+}
+
+static bool build_whole(struct trace *trace, void *result)
+{
+    return build_within(trace, result, false, true);
+}
+
+bool work_visit_unfinished(struct trace *trace, work_visitor visit, void *context)
+{
+    static const struct derivation whole = {sizeof(struct work_table), build_whole, release};
+    const struct work_table *table = work_table_of(trace);
+    table = table && table->is_narrowed ? trace_derive(trace, &whole) : table;
+    return table && visit_rows(trace, table->unfinished, 0, visit, context);
 }
 
 struct kernel_visit {

@@ -85,8 +85,10 @@ struct range_tally {
 
 struct work_table {
     struct sorter *timed, *others;
-    struct sorter *shapes; // tallies by shape, of which several may be alike. NULL where there are no shapes.
-    bool is_tied;          // there are ranges, and work with a launch or a capture
+    struct sorter *unfinished; // launches with no result
+    bool is_narrowed;          // to the chosen part
+    struct sorter *shapes;     // tallies by shape, of which several may be alike. NULL where there are no shapes.
+    bool is_tied;              // there are ranges, and work with a launch or a capture
     bool has_operators;
     bool has_sites;         // some launch
     uint32_t *frame_owners; // by process: whose frames take its work. NULL where there are no frames.
@@ -105,6 +107,8 @@ bool work_visit(struct trace *trace, unsigned filters, work_visitor visit, void 
 // The other rows, whatever the filters: work with no usable times, batches, waits between streams and, with the kind
 // EVENT_CALL, each launch whose work is missing.
 bool work_visit_others(struct trace *trace, work_visitor visit, void *context);
+// Each launch that has no result at the trace's end, whatever the part, and also where a save still awaited it.
+bool work_visit_unfinished(struct trace *trace, work_visitor visit, void *context);
 // The timed kernels that pass the filters, in the files' order, each with these columns of its event.
 bool work_visit_kernels(struct trace *trace, uint32_t columns,
                         bool (*visit)(void *context, const struct work *work, const struct event *kernel),

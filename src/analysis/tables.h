@@ -39,7 +39,7 @@ struct table_spec {
     X(operator_totals) X(operators) X(shapes) X(steps) X(transfers) X(markers) X(device_ranges) X(api) X(errors)       \
     X(allocations) X(memory) X(memory_timeline) X(breakdown) X(idle) X(gaps) X(queues) X(ranks) X(collectives)         \
     X(devices) X(launches) X(critical_path) X(critical_steps) X(what_if) X(counters) X(work) X(waits)                  \
-    X(critical_segments)
+    X(critical_segments) X(threads)
 // clang-format on
 #define DECLARE_TABLE(name) extern const struct table_spec name##_table;
 EACH_TABLE(DECLARE_TABLE)

@@ -45,7 +45,7 @@ static bool add_work(void *context, const struct work *work)
 {
     struct sweep *sweep = context;
     struct unions *unions = &sweep->unions;
-    struct span span = span_within(work->span, sweep->part);
+    struct span span = breakdown_span_of(sweep->trace, work->span, sweep->part);
     uint32_t device = sweep->catalog->tracks.items[work->stream].device;
     if (span.end_ns < span.start_ns)
         return true;
@@ -95,6 +95,24 @@ static bool find_steps(struct sweep *sweep)
     return ok;
 }
 
+// A device that has done nothing lately comes last.
+static bool span_whole_part(struct sweep *sweep)
+{
+    const struct catalog *catalog = sweep->catalog;
+    struct breakdown *breakdown = sweep->breakdown;
+    for (size_t track = 1; track < catalog->tracks.count; track++) {
+        uint32_t device = catalog->tracks.items[track].device;
+        bool is_listed = !device;
+        for (size_t i = 0; i < breakdown->devices.count; i++)
+            is_listed |= breakdown->devices.items[i].id == device;
+        if (!is_listed && !array_push(&breakdown->devices, time_of(catalog, &(struct unions){.device = device})))
+            return false;
+    }
+    for (size_t i = 0; i < breakdown->devices.count; i++)
+        breakdown->devices.items[i].span = sweep->part;
+    return true;
+}
+
 static bool build(struct trace *trace, void *result)
 {
     struct breakdown *breakdown = result;
@@ -104,8 +122,9 @@ static bool build(struct trace *trace, void *result)
     if (!catalog_has_timeline(sweep.catalog))
         return breakdown->pauses != NULL;
     // The kernel pattern does not apply: a device was not idle during a kernel that the user left out.
-    return breakdown->pauses && work_visit(trace, FILTER_PART, add_work, &sweep) && end_device(&sweep) &&
-           (!frames_are_steps(trace) || find_steps(&sweep));
+    if (!breakdown->pauses || !work_visit(trace, breakdown_filter(trace), add_work, &sweep) || !end_device(&sweep))
+        return false;
+    return trace_is_mid_run(trace) ? span_whole_part(&sweep) : !frames_are_steps(trace) || find_steps(&sweep);
 }
 
 static void release(void *result)

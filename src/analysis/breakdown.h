@@ -33,4 +33,20 @@ struct breakdown {
 
 const struct breakdown *breakdown_of(struct trace *trace);
 
+// In the middle of a run, work outside the part counts as an instant at its edge, where it ends or begins a gap.
+static inline unsigned breakdown_filter(const struct trace *trace)
+{
+    return trace_is_mid_run(trace) ? 0 : FILTER_PART;
+}
+
+// It ends before it starts for work that does not count.
+static inline struct span breakdown_span_of(const struct trace *trace, struct span work, struct span part)
+{
+    struct span span = span_within(work, part);
+    if (span.start_ns <= span.end_ns || !trace_is_mid_run(trace))
+        return span;
+    int64_t edge_ns = work.end_ns < part.start_ns ? part.start_ns : part.end_ns;
+    return (struct span){edge_ns, edge_ns};
+}
+
 #endif

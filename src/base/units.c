@@ -22,6 +22,17 @@ struct figure units_duration(int64_t ns)
     return scaled((double)ns, units, "");
 }
 
+struct figure units_long_duration(int64_t ns)
+{
+    struct figure figure = units_duration(ns);
+    int64_t seconds = ns / 1000000000, minutes = seconds / 60;
+    if (minutes >= 60)
+        snprintf(figure.text, sizeof figure.text, "%" PRId64 " h %" PRId64 " min", minutes / 60, minutes % 60);
+    else if (seconds >= 90)
+        snprintf(figure.text, sizeof figure.text, "%" PRId64 " min %" PRId64 " s", minutes, seconds % 60);
+    return figure;
+}
+
 struct figure units_time(int64_t ns)
 {
     struct figure figure;

@@ -10,6 +10,8 @@ struct figure {
 };
 
 struct figure units_duration(int64_t ns);
+// The same up to a minute and a half, and then as in "12 min 5 s" and "9 h 41 min".
+struct figure units_long_duration(int64_t ns);
 // A moment: seconds, to the microsecond.
 struct figure units_time(int64_t ns);
 // In powers of 1000.

@@ -10,6 +10,7 @@
 #define CAPTURES_DEFAULT 100
 #define SAVES_DEFAULT 10
 #define RING_DEFAULT (64 << 20)
+#define STALL_LEAST_NS 200000000
 #define RING_LEAST (256 << 10)
 // These keep sums of times and of frames far from overflowing.
 #define TIME_MOST_NS (TIME_LIMIT / 8)
@@ -192,6 +193,17 @@ static bool read_times(const struct arguments *arguments, struct capture_plan *p
     return plan->duration_ns || !option_given(arguments, "duration") || fail("--duration must be more than 0");
 }
 
+static bool read_stall(const struct arguments *arguments, struct capture_plan *plan)
+{
+    if (!option_given(arguments, "on-stall"))
+        return true;
+    if (strcmp(plan->traced, "nvtx") == 0)
+        return fail("--on-stall watches device work, which --trace nvtx leaves out. Add the program's GPU API.");
+    return read_time(arguments, "on-stall", &plan->stall_ns) &&
+           (plan->stall_ns >= STALL_LEAST_NS ||
+            fail("--on-stall must be at least 200ms, since results are collected every 100 ms"));
+}
+
 static bool read_ring(const struct arguments *arguments, struct capture_rules *rules)
 {
     int64_t size = option_given(arguments, "save-when") ? RING_DEFAULT : 0;
@@ -235,7 +247,7 @@ bool capture_options_read(const struct arguments *arguments, struct capture_plan
     plan->force = option_given(arguments, "force");
     plan->rules.program_may_pause = option_given(arguments, "start-paused");
     return read_backends(arguments, plan->traced) && read_kernels(arguments, &plan->kernels) &&
-           read_times(arguments, plan) && read_capture_ranges(arguments, &plan->rules) &&
+           read_times(arguments, plan) && read_stall(arguments, plan) && read_capture_ranges(arguments, &plan->rules) &&
            (!schedule || read_schedule(schedule, &plan->rules.schedule)) && read_ring(arguments, &plan->rules) &&
            read_limits(arguments, &plan->rules);
 }

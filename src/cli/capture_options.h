@@ -19,7 +19,8 @@
     {"ring", 0, "SIZE", "keep only the newest events, as many as fit in this much spool"}, \
     {"save-when", 0, "NAME>TIME", "save the moments around each frame, range or API call that takes longer; may repeat"}, \
     {"save-margin", 0, "TIME", "how much to save on each side. Default: 1s, or twice the event's length"}, \
-    {"max-files", 0, "N", "the most captures (default 100), or saves by --save-when (default 10)"}
+    {"on-stall", 0, "TIME", "when no device work has finished for this long, say where each thread is, and save the ring"}, \
+    {"max-files", 0, "N", "the most captures (default 100), or saves by --save-when and by --on-stall (default 10 each)"}
 // clang-format on
 
 // On a bad value it sets the error, for usage_failure(). Free the plan's `kernels` either way.

@@ -6,6 +6,7 @@
 
 extern const struct command record_command;
 extern const struct command control_command;
+extern const struct command top_command;
 extern const struct command report_command;
 extern const struct command view_command;
 extern const struct command export_command;
@@ -16,8 +17,8 @@ extern const struct command doctor_command;
 
 // In the order that help lists them.
 const struct command *const commands[] = {
-    &record_command, &control_command, &report_command,   &view_command,   &export_command,
-    &diff_command,   &query_command,   &counters_command, &doctor_command,
+    &record_command, &control_command, &top_command,   &report_command,   &view_command,
+    &export_command, &diff_command,    &query_command, &counters_command, &doctor_command,
 };
 const size_t command_count = COUNT_OF(commands);
 

@@ -26,6 +26,7 @@ static const struct option_spec options[] = {
     {"system-time", 0, NULL, "split each API call into its own time, and time in the kernel driver or asleep"},
     {"stacks", 0, "on|sites|off",
      "call stacks, which name source lines: samples and call sites, only those sites, or none. Default: on"},
+    {"metrics-file", 0, "FILE", "replace this file of Prometheus text every two seconds; expands as -o does"},
     BACKEND_OPTIONS,
     CAPTURE_OPTIONS,
     RECORD_COUNTER_OPTIONS,
@@ -39,6 +40,7 @@ static const struct example examples[] = {
     {"gpuline record --delay 60s --duration 5s -- ./server", "five seconds, once it has warmed up"},
     {"gpuline record --frame-marker step --schedule skip=10,active=3 -- python train.py", "three steps"},
     {"gpuline record --ring 64M --save-when 'frame>50ms' -- ./game", "a file for each stutter"},
+    {"gpuline record --ring 64M --on-stall 30s -- python train.py", "always on, and say where a hang is"},
     {"gpuline record --counters memory --counter-kernel 'gemm*' -- ./app",
      "collect hardware counters for some kernels"},
     {0},
@@ -159,7 +161,7 @@ static int create_trace(const char *path, const struct capture_plan *plan)
     return fd;
 }
 
-static int start(const struct arguments *arguments, const struct recording_options *settings,
+static int start(const struct arguments *arguments, struct recording_options *settings,
                  const struct counter_runs *counters)
 {
     struct program program;
@@ -170,9 +172,11 @@ static int start(const struct arguments *arguments, const struct recording_optio
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
-    struct buffer path = {0};
-    const char *pattern = option_value(arguments, "output");
-    bool is_named = !pattern || output_path_expand(pattern, program.pid, &path);
+    struct buffer path = {0}, metrics_path = {0};
+    const char *pattern = option_value(arguments, "output"), *metrics = option_value(arguments, "metrics-file");
+    bool is_named = (!pattern || output_path_expand(pattern, program.pid, &path)) &&
+                    (!metrics || output_path_expand(metrics, program.pid, &metrics_path));
+    settings->metrics_path = metrics ? buffer_text(&metrics_path) : NULL;
     int fd = -1, status;
     if (is_named)
         fd = pattern ? create_trace(buffer_text(&path), &settings->capture)
@@ -184,6 +188,7 @@ static int start(const struct arguments *arguments, const struct recording_optio
         status = is_named ? command_failure() : usage_failure(arguments);
     }
     buffer_free(&path);
+    buffer_free(&metrics_path);
     return status;
 }
 

@@ -17,10 +17,15 @@ bool capture_plan_has_trigger(const struct capture_plan *plan)
     return plan->rules.program_may_pause || plan->rules.schedule.active || has_watch(&plan->rules, WATCH_CAPTURE);
 }
 
+bool capture_plan_saves_slow_events(const struct capture_plan *plan)
+{
+    return plan->rules.frame_limit_ns || has_watch(&plan->rules, WATCH_SLOW);
+}
+
 bool capture_plan_numbers_files(const struct capture_plan *plan)
 {
     if (plan->rules.ring_bytes)
-        return plan->rules.frame_limit_ns || has_watch(&plan->rules, WATCH_SLOW);
+        return plan->stall_ns || capture_plan_saves_slow_events(plan);
     return plan->duration_ns || capture_plan_has_trigger(plan);
 }
 

@@ -292,6 +292,18 @@ void captures_write_due(struct captures *captures)
     captures->last_losses = losses;
 }
 
+bool captures_save_now(struct captures *captures, struct buffer *path)
+{
+    struct capture_control *capture = &captures->control->capture;
+    const struct save_request *save = capture_request_save(capture, 0, host_clock_ticks(captures->control));
+    if (!save)
+        return fail("too many saves are waiting");
+    struct pending_file *file = &captures->saves[save - capture->saves];
+    give_number(captures, file);
+    output_numbered(captures->trace->path, file->number, path);
+    return true;
+}
+
 // ---- Notes
 
 static void describe_files(const struct captures *captures, struct buffer *text)
@@ -317,7 +329,7 @@ static void explain_nothing_slow(const struct captures *captures, struct buffer 
     const struct capture_control *capture = &captures->control->capture;
     if (capture->rules.frame_limit_ns && !atomic_load(&capture->frames_begun))
         define_problem(out, PROBLEM_NO_FRAMES_TO_SAVE, 1, NULL);
-    else if (capture->rules.ring_bytes && capture_plan_numbers_files(captures->plan))
+    else if (capture_plan_saves_slow_events(captures->plan))
         define_problem(out, PROBLEM_NOTHING_SLOW, !atomic_load(&capture->slow_events), NULL);
 }
 

@@ -44,6 +44,8 @@ void captures_keep_time(struct captures *captures);
 int64_t captures_shorten_sleep(struct captures *captures, int64_t ns);
 // Call after a drain.
 void captures_write_due(struct captures *captures);
+// Has all that is kept saved, within a second or so. Gives the name that the file will have.
+bool captures_save_now(struct captures *captures, struct buffer *path);
 // Call after compactor_close(). Adds notes about the files to the trace.
 void captures_write_rest(struct captures *captures);
 void captures_close(struct captures *captures);

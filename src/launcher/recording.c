@@ -159,6 +159,8 @@ bool recording_open(struct recording *recording, int fd, const char *path, const
         return false;
     stacks_open(&recording->stacks, options->stacks, &recording->spool, recording->compactor);
     captures_open(&recording->captures, &options->capture, recording->control, recording->compactor, &recording->trace);
+    if (!live_open(&recording->live, &recording->captures, recording->spool.fd, options->metrics_path))
+        return false;
     compactor_save(recording->compactor);
     recording->inbox = inbox_open(&recording->address);
     descendants_open(&recording->descendants, &recording->address, take_notice, recording);
@@ -246,6 +248,7 @@ static struct drained work(struct recording *recording)
 {
     captures_keep_time(&recording->captures);
     struct drained drained = drain(recording);
+    live_work(&recording->live, recording->living != 0);
     captures_write_due(&recording->captures);
     int64_t next_look_ns = descendants_watch(&recording->descendants);
     recording->longest_rest_ns = next_look_ns < REAP_PERIOD_NS ? next_look_ns : REAP_PERIOD_NS;
@@ -332,6 +335,7 @@ static bool write_end(struct recording *recording)
     reap_spools(recording);
     stacks_stop(&recording->stacks);
     compactor_close(recording->compactor, ENDING_FINISHED);
+    live_end(&recording->live);
     captures_write_rest(&recording->captures);
     // If this fails, the spool stays, and readers complete the trace from it.
     if (recording->control->capture.rules.ring_bytes ? !replace_with_ring(recording)
@@ -390,6 +394,7 @@ bool recording_finish(struct recording *recording)
     for (; has_children && now_ns() < deadline; has_children = reap_children(recording)) {
         rest(recording, (struct drained){BUSY_BYTES, work(recording).caught_up});
     }
+    live_stop(&recording->live);
     if (!trace_file_keep(&recording->trace)) {
         spool_folder_delete(&recording->spool, recording->address.folder);
         return fail("%s", buffer_text(&recording->trace.mishap));
@@ -409,6 +414,7 @@ void recording_close(struct recording *recording, bool discard)
 {
     if (discard && recording->control)
         spool_folder_delete(&recording->spool, recording->address.folder);
+    live_close(&recording->live);
     stacks_close(&recording->stacks);
     captures_close(&recording->captures);
     compactor_free(recording->compactor);

@@ -6,6 +6,7 @@
 #include "launcher/captures.h"
 #include "launcher/descendants.h"
 #include "launcher/exit_watch.h"
+#include "launcher/live/live.h"
 #include "launcher/output_path.h"
 #include "launcher/program.h"
 #include "launcher/signals.h"
@@ -16,6 +17,7 @@
 
 struct recording_options {
     const char *spool_parent; // or NULL
+    const char *metrics_path; // or NULL
     int64_t spool_limit;      // or 0
     enum system_time system_time;
     enum stack_mode stacks;
@@ -34,6 +36,7 @@ struct recording {
     struct compactor *compactor;
     struct captures captures;
     struct stacks stacks;
+    struct live live;
     struct exit_watch exits;
     struct signal_relay relay;
     struct descendants descendants;

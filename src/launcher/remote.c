@@ -1,10 +1,12 @@
 #include "launcher/remote.h"
 
+#include "base/file.h"
 #include "base/proc.h"
 #include "spool/rest.h"
 #include "store/compact/host_clock.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,7 +53,9 @@ static bool is_own_process(int64_t pid)
     if (stat(path, &status) != 0)
         return fail("there is no process %" PRId64, pid);
     return status.st_uid == geteuid() ||
-           fail("process %" PRId64 " belongs to another user. Only the user who records can control a recording.", pid);
+           fail("process %" PRId64
+                " belongs to another user. Only the user who records can control or watch a recording.",
+                pid);
 }
 
 bool remote_open(struct remote *remote, int64_t pid)
@@ -141,4 +145,36 @@ bool remote_save(struct remote *remote, struct buffer *outcome)
     errand.save = capture_request_save(capture, 0, errand.save_ticks);
     return errand.save ? await_file(remote, &errand, outcome)
                        : fail("too many saves are waiting. Try again in a moment.");
+}
+
+static int open_glimpse(const struct spool_folder *folder)
+{
+    int fd = openat(folder->fd, GLIMPSE_FILE_NAME, O_RDONLY | O_CLOEXEC);
+    // It is gone for a moment while the launcher answers another.
+    for (int poll = 0; fd < 0 && errno == ENOENT && poll < SEARCH_POLLS && spool_folder_is_intact(folder); poll++) {
+        pause_briefly();
+        fd = openat(folder->fd, GLIMPSE_FILE_NAME, O_RDONLY | O_CLOEXEC);
+    }
+    return fd;
+}
+
+bool remote_glimpse(struct remote *remote, struct buffer *glimpse)
+{
+    struct control *control = remote->folder.control;
+    if (!remote->folder.is_writable)
+        return fail("cannot write in the recording's spool. Only the user who records can watch a recording.");
+    if (!spool_folder_ask(&remote->folder, &control->glimpses_wanted, &control->glimpses_done))
+        return fail("gpuline record does not answer: it is stopped, very busy, or of an older version");
+    if (atomic_load(&control->glimpse_errno))
+        return fail("gpuline record cannot write in its spool: %s", strerror(atomic_load(&control->glimpse_errno)));
+    struct stat status;
+    int fd = open_glimpse(&remote->folder);
+    glimpse->size = 0;
+    bool ok = (fd >= 0 && fstat(fd, &status) == 0 && buffer_reserve(glimpse, (size_t)status.st_size) &&
+               file_read_at(fd, glimpse->data, (size_t)status.st_size, 0)) ||
+              fail("cannot read the recording's answer: %s", strerror(errno));
+    glimpse->size = ok ? (size_t)status.st_size : 0;
+    if (fd >= 0)
+        close(fd);
+    return ok;
 }

@@ -17,5 +17,7 @@ void remote_close(struct remote *remote);
 bool remote_start(struct remote *remote, struct buffer *outcome);
 bool remote_stop(struct remote *remote, struct buffer *outcome);
 bool remote_save(struct remote *remote, struct buffer *outcome);
+// Replaces the content of `glimpse`, as in store/glimpse_layout.h.
+bool remote_glimpse(struct remote *remote, struct buffer *glimpse);
 
 #endif

@@ -41,7 +41,7 @@ static void describe_trace(struct buffer *text, struct trace *trace)
     buffer_printf(text, "%s,", units_duration(length_ns).text);
 }
 
-static void write_problem(struct paragraph *line, const struct problem *problem)
+void overview_write_problem(struct paragraph *line, const struct problem *problem)
 {
     if (problem->severity == SEVERITY_LOST)
         buffer_printf(&line->text, "  lost %" PRId64 ":", problem->count);
@@ -70,7 +70,7 @@ void overview_write_health(struct output *output, const struct terminal *termina
     for (int severity = SEVERITY_LOST; severity >= SEVERITY_NOTE; severity--)
         for (size_t i = 0; i < health->problems.count; i++)
             if ((int)health->problems.items[i].severity == severity)
-                write_problem(&line, &health->problems.items[i]);
+                overview_write_problem(&line, &health->problems.items[i]);
 }
 
 // Rank and number come first, so that a label that is cut still tells its device from the others.

@@ -4,6 +4,7 @@
 #ifndef SCHEMA_DEFINITION_H
 #define SCHEMA_DEFINITION_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum definition_tag {
@@ -20,6 +21,11 @@ enum definition_tag {
     DEFINE_STACK,
     DEFINE_TAG_COUNT
 };
+
+static inline bool definition_has_id_of_string(uint32_t tag)
+{
+    return tag == DEFINE_STRING || tag == DEFINE_ORIGIN || tag == DEFINE_PLACE || tag == DEFINE_STACK;
+}
 
 struct definition_header {
     uint32_t tag;

@@ -1,19 +1,16 @@
 #include "store/recovery.h"
 
 #include "base/file.h"
-#include "spool/futex.h"
 #include "store/block_walk.h"
 #include "store/compact/excerpt.h"
-#include "store/compact/spool_folder.h"
 #include "store/define.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-// A stopped launcher never answers. Its last checkpoint will do.
-#define FLUSH_WAIT_ROUNDS 200
-#define FLUSH_ROUND_NS (10 * NS_PER_MS)
 #define RING_ATTEMPTS 50
 
 // What the trace's first block says about its recording.
@@ -78,15 +75,8 @@ static bool find_spool(struct spool_folder *folder, const char *path, const stru
 // Returns whether the launcher still lives: one that was just killed holds its lock for a moment longer.
 static bool ask_for_flush(const struct spool_folder *folder)
 {
-    struct control *control = folder->control;
-    uint32_t wanted = atomic_fetch_add(&control->flushes_wanted, 1) + 1;
-    control_wake_launcher(control);
-    for (int round = 0; round < FLUSH_WAIT_ROUNDS && spool_folder_is_live(folder); round++) {
-        uint32_t done = atomic_load(&control->flushes_done);
-        if ((int32_t)(done - wanted) >= 0)
-            break;
-        futex_wait(&control->flushes_done, done, FLUSH_ROUND_NS);
-    }
+    // A stopped launcher never answers. Its last checkpoint will do.
+    spool_folder_ask(folder, &folder->control->flushes_wanted, &folder->control->flushes_done);
     return spool_folder_is_live(folder);
 }
 
@@ -138,6 +128,19 @@ bool recovery_is_of_a_capture(int fd)
     if (measure(fd, "", &size))
         read_origin(fd, size, &origin);
     return origin.is_capture;
+}
+
+bool recovery_open_spool(const char *path, struct spool_folder *folder)
+{
+    struct origin origin;
+    uint64_t size;
+    *folder = (struct spool_folder){0};
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    bool found =
+        fd >= 0 && measure(fd, path, &size) && read_origin(fd, size, &origin) && find_spool(folder, path, &origin);
+    if (fd >= 0)
+        close(fd);
+    return found;
 }
 
 bool recovery_prepare(int fd, const char *path, struct recovery *recovery)

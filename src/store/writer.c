@@ -199,6 +199,11 @@ void store_writer_keep_spare(struct store_writer *writer, uint64_t bytes)
     writer->spare = bytes;
 }
 
+struct bytes store_writer_last_block(const struct store_writer *writer)
+{
+    return buffer_bytes(&writer->block);
+}
+
 uint64_t store_writer_size(const struct store_writer *writer)
 {
     return writer->size;

@@ -40,6 +40,8 @@ bool store_write_end(struct store_writer *writer);
 void store_writer_keep_spare(struct store_writer *writer, uint64_t bytes);
 // Whether a write of this size would succeed now.
 bool store_writer_has_room(struct store_writer *writer, uint64_t size);
+// As the last call that wrote one on this thread left it, with its header.
+struct bytes store_writer_last_block(const struct store_writer *writer);
 uint64_t store_writer_size(const struct store_writer *writer);
 int store_writer_fd(const struct store_writer *writer);
 void store_writer_free(struct store_writer *writer);

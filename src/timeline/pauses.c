@@ -23,7 +23,7 @@ static bool build(struct trace *trace, void *result)
         return false;
     struct span *spans = pauses->list.items;
     size_t windows = pauses->list.count;
-    pauses->is_captured = windows != 0;
+    pauses->is_captured = windows || trace_is_mid_run(trace);
     if (!windows)
         return true;
     qsort(spans, windows, sizeof *spans, compare_starts);

@@ -112,6 +112,16 @@ struct input_clock trace_clock_of(const struct trace *trace, uint32_t device)
     return trace_inputs_owner(&trace->inputs, device)->clock;
 }
 
+void trace_narrow(struct trace *trace, struct span part)
+{
+    trace->bounds = part;
+}
+
+bool trace_is_mid_run(const struct trace *trace)
+{
+    return trace->options.is_mid_run;
+}
+
 struct span trace_bounds(const struct trace *trace)
 {
     return trace->bounds;

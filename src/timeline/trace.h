@@ -21,7 +21,9 @@ struct trace_options {
     // streamed, where otherwise it is first copied to a scratch file that can be read many times.
     // A streamed event's start may lack a base that its file gives last, so the scan must use only durations.
     bool single_scan;
-    bool keep_args;       // free-form arguments will be asked for
+    bool keep_args; // free-form arguments will be asked for
+    // The run goes on at both edges of the part. So a device's span is the whole part, and no work in it is a first.
+    bool is_mid_run;
     int64_t time_unit_ns; // for a format that stores no unit; 0 for its default
     // The part to look at, counted from the recording's start; VALUE_NULL for no bound.
     int64_t start_ns, end_ns;
@@ -76,6 +78,9 @@ static inline uint32_t trace_sites_column(const struct trace *trace, uint32_t ki
     return trace_has_columns(trace, kinds, COL_BIT(COL_STACK)) ? COL_BIT(COL_STACK) : 0;
 }
 
+// Chooses another part, on the events' clock. Nothing but the work table may have been built yet, which must hold it.
+void trace_narrow(struct trace *trace, struct span part);
+bool trace_is_mid_run(const struct trace *trace);
 // As the user chose it, on the events' clock: open where they set no bound.
 struct span trace_bounds(const struct trace *trace);
 // The chosen part of the recording, on the events' clock. It lies within the recording.

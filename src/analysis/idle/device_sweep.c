@@ -242,7 +242,8 @@ static void begin_work(struct device_sweep *sweep, const struct running *first)
     int64_t step_start_ns =
         least_of(sweep->sweeps->idle->breakdown->devices.items[sweep->place].steps.start_ns, first->span.start_ns);
     sweep->has_work = true;
-    sweep->now_ns = sweep->second_reach_ns = begin_lead_in(sweep, first, step_start_ns);
+    sweep->now_ns = sweep->second_reach_ns =
+        trace_is_mid_run(sweep->sweeps->trace) ? sweep->part.start_ns : begin_lead_in(sweep, first, step_start_ns);
     sweep->last = (struct running){.work.claim = NO_CLAIM, .span = {sweep->now_ns, sweep->now_ns}};
     for (int role = 0; role < ROLE_COUNT; role++)
         sweep->furthest[role] = sweep->last;
@@ -254,10 +255,28 @@ static void begin_work(struct device_sweep *sweep, const struct running *first)
         sweeps_ask(sweep->sweeps, thread, before, &(struct question){.kind = ASK_START_UP});
 }
 
+// The next work is still to come. Until then, the thread that launched the last is late.
+static void await_next_work(struct device_sweep *sweep)
+{
+    const struct device_work *last = &sweep->last.work;
+    struct span end = {sweep->part.end_ns, sweep->part.end_ns};
+    struct running next = {{.launch = end,
+                            .thread = last->thread,
+                            .name = last->name,
+                            .process = last->process,
+                            .claim = NO_CLAIM,
+                            .has_launch = last->has_launch},
+                           end};
+    advance(sweep, end.start_ns);
+    gap_causes_add_work(&sweep->gaps, &sweep->last, &next, false);
+}
+
 static void end_device(struct device_sweep *sweep)
 {
     if (!sweep->has_work)
         return;
+    if (trace_is_mid_run(sweep->sweeps->trace))
+        await_next_work(sweep);
     advance(sweep, sweep->last.span.end_ns);
     settle_pending(sweep, NULL);
 }
@@ -276,6 +295,8 @@ static bool add_others_before(struct device_sweep *sweep, struct sort_key key)
     while (lookahead_is_before(&sweep->others, key)) {
         const struct sort_record *record = &sweep->others.record;
         struct running next = {*(const struct device_work *)record->payload, {record->key.second, record->key.third}};
+        if (trace_is_mid_run(sweep->sweeps->trace))
+            next.span = breakdown_span_of(sweep->sweeps->trace, next.span, sweep->part);
         if (!reach_device(sweep, (size_t)record->key.first))
             return false;
         // What ran alone until now may have company from here on.
@@ -293,7 +314,7 @@ static bool add_row(void *context, const struct work *row)
     struct device_sweep *sweep = context;
     struct trace *trace = sweep->sweeps->trace;
     struct running next;
-    next.span = span_within(row->span, sweep->part);
+    next.span = breakdown_span_of(trace, row->span, sweep->part);
     if (next.span.end_ns < next.span.start_ns)
         return true;
     size_t place = sweep->places[trace_catalog(trace)->tracks.items[row->stream].device] - 1;
@@ -322,10 +343,13 @@ bool sweep_devices(struct sweeps *sweeps)
         sweep->places[breakdown->devices.items[i].id] = i + 1;
     bool ok = others && sweep->places && untimed_work_find(sweeps->trace, sweep->places, others) &&
               lookahead_start(&sweep->others, sorter_read(others)) &&
-              work_visit(sweeps->trace, FILTER_PART, add_row, sweep) &&
+              work_visit(sweeps->trace, breakdown_filter(sweeps->trace), add_row, sweep) &&
               add_others_before(sweep, (struct sort_key){INT64_MAX, 0, 0});
     if (ok)
         end_device(sweep);
+    for (size_t i = 0; i < breakdown->devices.count; i++)
+        if (!sweeps->idle->devices.items[i].work_count)
+            sweeps->idle->devices.items[i].total_ns[CAUSE_UNKNOWN] = device_span_ns(&breakdown->devices.items[i]);
     array_free(&sweep->last_run_on);
     array_free(&sweep->longest_calls);
     gap_causes_free(&sweep->gaps);

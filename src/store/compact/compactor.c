@@ -67,7 +67,8 @@ static void find_spools(struct compactor *compactor)
         struct spooled_process *process = &compactor->processes.items[i];
         if (process->is_found || process->ended || !spool_find(compactor, process))
             continue;
-        compactor->spools_found++;
+        if (!compactor->spools_found++)
+            compactor->first_process_ns = compactor->horizon_ns;
         if (compactor->owns_spool)
             greet(compactor, process);
     }
@@ -122,6 +123,8 @@ struct drained compactor_drain(struct compactor *compactor)
         drained.caught_up &= spool_drain(compactor, process, CHUNKS_PER_ROUND);
         room_is_wanted |= wants_room(process);
     }
+    if (drained.caught_up)
+        compactor->caught_up_ns = compactor->horizon_ns;
     drained.bytes = compactor->unsaved_bytes - before;
     if (room_is_wanted || compactor->unsaved_bytes >= SAVE_BYTES ||
         compactor->unsaved_bytes >= compactor->control->spool_limit / 4)
@@ -308,6 +311,8 @@ static void count_vanished_spools(struct compactor *compactor)
 void compactor_close(struct compactor *compactor, enum ending ending)
 {
     define_ending(compactor, ending);
+    if (compactor->owns_spool)
+        compactor->horizon_ns = compactor->caught_up_ns = now_ns(compactor);
     if (ending != ENDING_STILL_RUNNING)
         discover(compactor);
     for (size_t i = 0; i < compactor->processes.count; i++) {
@@ -340,6 +345,7 @@ void compactor_free(struct compactor *compactor)
     kernel_filter_free(compactor->kernel_filter);
     span_args_free(&compactor->span_args);
     ring_free(&compactor->ring);
+    recent_free(&compactor->recent);
     array_free(&compactor->index.blocks);
     array_free(&compactor->windows);
     array_free(&compactor->processes);

@@ -8,6 +8,7 @@
 
 #include "spool/notice.h"
 #include "store/compact/spool_folder.h"
+#include "store/glimpse_layout.h"
 #include "store/writer.h"
 
 struct compactor;
@@ -85,6 +86,15 @@ struct losses {
 };
 
 struct losses compactor_losses(const struct compactor *compactor);
+
+// As of the last drain.
+struct vitals compactor_vitals(struct compactor *compactor);
+// Call before the first drain, for glimpses that reach back by up to so many events of each sort.
+void compactor_keep_recent(struct compactor *compactor, uint64_t most_events);
+
+// Saves, and replaces the content of `out`.
+bool compactor_glimpse(struct compactor *compactor, const struct glimpse_choice *choice, const char *trace_path,
+                       struct buffer *out);
 
 enum ending {
     ENDING_FINISHED,

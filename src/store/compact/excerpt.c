@@ -420,17 +420,12 @@ static bool flush_definitions(struct excerpt *excerpt)
     return !excerpt->definitions.failed && store_write_definitions(excerpt->writer, definitions);
 }
 
-static bool has_id_of_string(uint32_t tag)
-{
-    return tag == DEFINE_STRING || tag == DEFINE_ORIGIN || tag == DEFINE_PLACE || tag == DEFINE_STACK;
-}
-
 static bool copy_definition(void *context, const struct definition_header *header, struct bytes content)
 {
     struct excerpt *excerpt = context;
     if (header->tag == DEFINE_RECORDING)
         copy_recording(excerpt, content);
-    else if (!has_id_of_string(header->tag) || is_used(excerpt, header->id))
+    else if (!definition_has_id_of_string(header->tag) || is_used(excerpt, header->id))
         define_bytes(&excerpt->definitions, (enum definition_tag)header->tag, header->id, content);
     return excerpt->definitions.size < DEFINITIONS_BLOCK_SIZE || flush_definitions(excerpt);
 }

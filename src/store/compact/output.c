@@ -54,9 +54,11 @@ static void hold_definitions(struct compactor *compactor)
 static bool write_and_clear(struct compactor *compactor, struct buffer *definitions)
 {
     compactor->out_of_memory |= definitions->failed;
+    uint64_t offset = store_writer_size(compactor->writer);
     if (definitions->size &&
         !note_write(compactor, store_write_definitions(compactor->writer, buffer_bytes(definitions))))
         return false;
+    recent_add_definitions(&compactor->recent, buffer_bytes(definitions), offset);
     definitions->size = 0;
     return true;
 }
@@ -75,6 +77,16 @@ bool compactor_write_definitions(struct compactor *compactor)
     return false;
 }
 
+static void keep_as_recent(struct compactor *compactor, const struct batch *batch, bool on_device_clock)
+{
+    struct bytes block =
+        store_writer_last_block(compactor_is_ring(compactor) ? compactor->ring.writer : compactor->writer);
+    struct block_header header;
+    memcpy(&header, block.data, sizeof header);
+    recent_add_block(&compactor->recent, batch, block,
+                     on_device_clock ? compactor->totals.last_work_ns : header.last_ns);
+}
+
 void compactor_write_batch(struct compactor *compactor, struct batch *batch, bool on_device_clock)
 {
     if (!batch->count)
@@ -89,7 +101,9 @@ void compactor_write_batch(struct compactor *compactor, struct batch *batch, boo
     bool is_unwritten = compactor_is_ring(compactor)
                             ? !ring_write_batch(compactor, batch, on_device_clock)
                             : !has_names || !note_write(compactor, write(compactor->writer, batch));
-    if (is_unwritten && batch->kind != EVENT_LOSS && batch->kind != EVENT_WINDOW)
+    if (!is_unwritten)
+        keep_as_recent(compactor, batch, on_device_clock);
+    else if (batch->kind != EVENT_LOSS && batch->kind != EVENT_WINDOW)
         totals->unwritten += batch->count;
     if (KIND_BIT(batch->kind) & KINDS_DEVICE_WORK)
         totals->device_work += batch->count;
@@ -104,6 +118,10 @@ void compactor_emit(struct compactor *compactor, const struct event *event, bool
 {
     struct batch *batch = &(on_device_clock ? compactor->device_events : compactor->host_events)[event->kind];
     compactor->out_of_memory |= !batch_append(batch, event);
+    if (!compactor->first_launch_ns && event->kind == EVENT_CALL && (event_get(event, COL_FLAGS) & FLAG_LAUNCHES))
+        compactor->first_launch_ns = compactor->horizon_ns;
+    if (KIND_BIT(event->kind) & (KINDS_DEVICE_WORK | ONLY(DEVICE_RANGE)))
+        compactor->progress_ns = compactor->horizon_ns;
     if (batch_full(batch))
         compactor_write_batch(compactor, batch, on_device_clock);
 }

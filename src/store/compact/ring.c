@@ -86,6 +86,7 @@ void ring_write_clock_samples(struct compactor *compactor)
     struct segment *segment = ring->clock_samples.size ? writable_segment(compactor) : NULL;
     if (segment && store_write_definitions(ring->writer, buffer_bytes(&ring->clock_samples)))
         segment->size = store_writer_size(ring->writer);
+    recent_add_definitions(&compactor->recent, buffer_bytes(&ring->clock_samples), 0);
     ring->clock_samples.size = 0;
 }
 

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "spool/counter_plan.h"
+#include "spool/futex.h"
 #include "spool/layout.h"
 #include "spool/notice.h"
 
@@ -13,6 +14,9 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define ANSWER_ROUNDS 200
+#define ANSWER_ROUND_NS (10 * NS_PER_MS)
 
 static int open_folder(const char *path)
 {
@@ -93,6 +97,19 @@ bool spool_folder_is_live(const struct spool_folder *folder)
     return file_is_locked(folder->fd, CONTROL_FILE_NAME);
 }
 
+bool spool_folder_ask(const struct spool_folder *folder, _Atomic uint32_t *wanted, _Atomic uint32_t *done)
+{
+    uint32_t request = atomic_fetch_add(wanted, 1) + 1;
+    control_wake_launcher(folder->control);
+    for (int round = 0; round < ANSWER_ROUNDS && spool_folder_is_live(folder); round++) {
+        uint32_t answered = atomic_load(done);
+        if ((int32_t)(answered - request) >= 0)
+            return true;
+        futex_wait(done, answered, ANSWER_ROUND_NS);
+    }
+    return false;
+}
+
 bool spool_folder_is_intact(const struct spool_folder *folder)
 {
     char name[ADDRESS_TEXT_SIZE];
@@ -122,10 +139,10 @@ DIR *spool_folder_list(int folder_fd)
 
 static bool is_ours(const char *name)
 {
-    const char *const ours[] = {CONTROL_FILE_NAME,      COUNTER_PLAN_FILE_NAME, KERNELS_FILE_NAME,
-                                UID_FILE_PREFIX,        SPOOL_FILE_PREFIX,      BACKLOG_FILE_PREFIX,
-                                CHECKPOINT_FILE_PREFIX, SEGMENT_FILE_PREFIX,    OPEN_RANGES_FILE_PREFIX,
-                                THREAD_TABLE_FILE_NAME};
+    const char *const ours[] = {CONTROL_FILE_NAME,      COUNTER_PLAN_FILE_NAME,      KERNELS_FILE_NAME,
+                                UID_FILE_PREFIX,        SPOOL_FILE_PREFIX,           BACKLOG_FILE_PREFIX,
+                                CHECKPOINT_FILE_PREFIX, SEGMENT_FILE_PREFIX,         OPEN_RANGES_FILE_PREFIX,
+                                THREAD_TABLE_FILE_NAME, DEFINITIONS_INDEX_FILE_NAME, GLIMPSE_FILE_NAME};
     for (size_t i = 0; i < COUNT_OF(ours); i++) {
         size_t size = strlen(ours[i]);
         if (strncmp(name, ours[i], size) == 0 && !name[size + strspn(name + size, "0123456789-")])

@@ -14,6 +14,9 @@
 #define CHECKPOINT_FILE_PREFIX "checkpoint-"
 #define OPEN_RANGES_FILE_PREFIX "open-ranges-"
 #define KERNELS_FILE_NAME "kernels"
+#define DEFINITIONS_INDEX_FILE_NAME "definitions"
+#define GLIMPSE_FILE_NAME "glimpse"
+#define NEXT_GLIMPSE_FILE_NAME GLIMPSE_FILE_NAME "-1"
 
 struct spool_folder {
     struct control *control; // NULL if there is none, and then nothing else is open
@@ -28,6 +31,8 @@ bool spool_folder_create(struct spool_folder *folder, const char *path, uint64_t
 bool spool_folder_open(struct spool_folder *folder, const char *path);
 // Whether a launcher is at work in it. For any process but that launcher.
 bool spool_folder_is_live(const struct spool_folder *folder);
+// Raises one counter of the control page, and waits up to two seconds for the launcher to raise the other as far.
+bool spool_folder_ask(const struct spool_folder *folder, _Atomic uint32_t *wanted, _Atomic uint32_t *done);
 // Whether processes can still find it to be this recording's.
 bool spool_folder_is_intact(const struct spool_folder *folder);
 // Deletes it, wherever it is now. It stays to be closed.

@@ -7,6 +7,7 @@
 #include "store/compact/compactor.h"
 #include "store/compact/device_clock.h"
 #include "store/compact/kernel_filter.h"
+#include "store/compact/recent.h"
 #include "store/format.h"
 
 // A call or range whose end has not been read yet.
@@ -181,9 +182,14 @@ struct compactor {
 
     ARRAY(struct window) windows;
     int64_t horizon_ns;
+    int64_t caught_up_ns;                // the horizon of the last drain that left nothing unread
+    int64_t first_process_ns;            // when it was found; or 0
+    int64_t first_launch_ns;             // the same
+    int64_t progress_ns;                 // when a result of device work was last read; or 0
     struct kernel_filter *kernel_filter; // or NULL
     struct ring ring;
     struct block_index index;
+    struct recent recent;
 
     uint64_t checkpoint_number;
     uint64_t unsaved_bytes;

@@ -1,0 +1,42 @@
+#include "launcher/live/onlooker.h"
+
+static void *run(void *argument)
+{
+    struct onlooker *onlooker = argument;
+    onlooker->errand(onlooker->context);
+    atomic_store(&onlooker->is_busy, false);
+    return NULL;
+}
+
+void onlooker_send(struct onlooker *onlooker, void (*errand)(void *context), void *context)
+{
+    onlooker_wait(onlooker);
+    onlooker->errand = errand;
+    onlooker->context = context;
+    atomic_store(&onlooker->is_busy, true);
+    if (!worker_start(&onlooker->worker, run, onlooker))
+        run(onlooker);
+}
+
+bool onlooker_read(struct onlooker *onlooker, struct pulse *pulse, int64_t patience_ns)
+{
+    *pulse = (struct pulse){0};
+    if (!onlooker->reader)
+        onlooker->reader = glimpse_reader_new(onlooker->trace_fd, onlooker->folder_fd);
+    bool ok = onlooker->reader && (!onlooker->glimpse.failed || fail_out_of_memory()) &&
+              pulse_of_glimpse(pulse, onlooker->reader, buffer_bytes(&onlooker->glimpse), patience_ns);
+    buffer_free(&onlooker->glimpse);
+    return ok;
+}
+
+void onlooker_wait(struct onlooker *onlooker)
+{
+    worker_stop(&onlooker->worker);
+}
+
+void onlooker_close(struct onlooker *onlooker)
+{
+    onlooker_wait(onlooker);
+    glimpse_reader_free(onlooker->reader);
+    buffer_free(&onlooker->glimpse);
+}

@@ -102,7 +102,7 @@ static bool span_whole_part(struct sweep *sweep)
     struct breakdown *breakdown = sweep->breakdown;
     for (size_t track = 1; track < catalog->tracks.count; track++) {
         uint32_t device = catalog->tracks.items[track].device;
-        bool is_listed = !device;
+        bool is_listed = !device || !catalog->tracks.items[track].process;
         for (size_t i = 0; i < breakdown->devices.count; i++)
             is_listed |= breakdown->devices.items[i].id == device;
         if (!is_listed && !array_push(&breakdown->devices, time_of(catalog, &(struct unions){.device = device})))

@@ -29,7 +29,7 @@ struct device_key device_key_of(const struct catalog *catalog, uint32_t device)
 static struct device_totals *totals_of_device(struct running_totals *totals, const struct device_key *key)
 {
     for (size_t i = 0; i < totals->devices.count; i++)
-        if (memcmp(&totals->devices.items[i].key, key, sizeof *key) == 0)
+        if (device_keys_equal(&totals->devices.items[i].key, key))
             return &totals->devices.items[i];
     return array_push(&totals->devices, (struct device_totals){.key = *key})
                ? &totals->devices.items[totals->devices.count - 1]

@@ -49,4 +49,9 @@ void running_totals_free(struct running_totals *totals);
 
 struct device_key device_key_of(const struct catalog *catalog, uint32_t device);
 
+static inline bool device_keys_equal(const struct device_key *a, const struct device_key *b)
+{
+    return a->rank == b->rank && a->number == b->number && strcmp(a->name.text, b->name.text) == 0;
+}
+
 #endif

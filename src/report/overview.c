@@ -74,19 +74,23 @@ void overview_write_health(struct output *output, const struct terminal *termina
 }
 
 // Rank and number come first, so that a label that is cut still tells its device from the others.
+void overview_append_device(struct buffer *label, struct trace *trace, uint32_t id, bool has_others)
+{
+    const struct device *device = &trace_catalog(trace)->devices.items[id];
+    struct bytes name = catalog_bytes(trace_catalog(trace), device->name);
+    if (device->rank != VALUE_NULL)
+        buffer_printf(label, "rank %" PRId64 " ", device->rank);
+    if (device->number != VALUE_NULL && has_others)
+        buffer_printf(label, "[%" PRId64 "] ", device->number);
+    name = name.size ? name : bytes_of("Device");
+    buffer_append(label, name.data, name.size);
+}
+
 static struct bytes device_label(struct buffer *label, struct trace *trace, const struct breakdown *breakdown,
                                  size_t index)
 {
-    const struct catalog *catalog = trace_catalog(trace);
-    const struct device_time *time = &breakdown->devices.items[index];
-    struct bytes name = catalog_bytes(catalog, catalog->devices.items[time->id].name);
     label->size = 0;
-    if (time->rank != VALUE_NULL)
-        buffer_printf(label, "rank %" PRId64 " ", time->rank);
-    if (time->number != VALUE_NULL && breakdown->devices.count > 1)
-        buffer_printf(label, "[%" PRId64 "] ", time->number);
-    name = name.size ? name : bytes_of("Device");
-    buffer_append(label, name.data, name.size);
+    overview_append_device(label, trace, breakdown->devices.items[index].id, breakdown->devices.count > 1);
     return buffer_bytes(label);
 }
 

@@ -30,6 +30,7 @@ bool overview_measure(struct trace *trace, struct overview *overview);
 // The line that names the trace, then its problems.
 void overview_write_health(struct output *output, const struct terminal *terminal, struct trace *trace);
 void overview_write_problem(struct paragraph *line, const struct problem *problem);
+void overview_append_device(struct buffer *label, struct trace *trace, uint32_t id, bool has_others);
 // Start-up, and a bar for each device.
 void overview_write_devices(struct output *output, const struct terminal *terminal, struct trace *trace,
                             const struct overview *overview);

@@ -1,8 +1,10 @@
 #include "report/prometheus.h"
 
+#include "analysis/telemetry.h"
 #include "base/utf8.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #define KERNELS_SHOWN 20
 #define SECOND_DECIMALS 9
@@ -143,13 +145,77 @@ static void write_kernels(struct writer *writer)
     const struct kernel_totals *all = &writer->metrics->totals->all_kernels;
     if (!all->calls)
         return;
-    write_single(writer, "work_seconds_total", "The durations of all kernels, added up.", all->total_ns,
+    write_single(writer, "all_kernel_seconds_total", "The durations of all kernels, added up.", all->total_ns,
                  SECOND_DECIMALS);
-    write_single(writer, "launches_total", "All kernels that have finished.", all->calls, 0);
+    write_single(writer, "all_kernel_calls_total", "All kernels that have finished.", all->calls, 0);
     begin_family(writer, "kernel_seconds_total", "The durations of each of the kernels with the most time.");
     write_kernel_samples(writer, true);
     begin_family(writer, "kernel_calls_total", "How often each of those has finished.");
     write_kernel_samples(writer, false);
+}
+
+static const struct sensor {
+    const char *name, *help;
+    size_t offset; // in struct latest_reading
+} sensors[] = {
+    {"device_clock_hertz", "The device's clock.", offsetof(struct latest_reading, clock_hz)},
+    {"device_power_watts", "The power that it draws.", offsetof(struct latest_reading, power_watts)},
+    {"device_energy_joules_total", "The energy that it has used while it was read.",
+     offsetof(struct latest_reading, energy_joules)},
+    {"device_temperature_celsius", "Its temperature.", offsetof(struct latest_reading, temperature_celsius)},
+    {"device_memory_used_bytes", "Its memory that is in use, by any program.",
+     offsetof(struct latest_reading, memory_used_bytes)},
+};
+
+// A file with the same labels twice is refused whole.
+static bool begin_reading_sample(struct writer *writer, const struct latest_readings *readings, size_t index)
+{
+    const struct catalog *catalog = trace_catalog(writer->metrics->trace);
+    struct device_key key = device_key_of(catalog, readings->devices.items[index].device);
+    for (size_t i = 0; i < index; i++) {
+        struct device_key earlier = device_key_of(catalog, readings->devices.items[i].device);
+        if (device_keys_equal(&earlier, &key))
+            return false;
+    }
+    begin_device_sample(writer, &key);
+    return true;
+}
+
+static void write_sensor(struct writer *writer, const struct latest_readings *readings, const struct sensor *sensor)
+{
+    for (size_t i = 0; i < readings->devices.count; i++) {
+        double value;
+        memcpy(&value, (const char *)&readings->devices.items[i] + sensor->offset, sizeof value);
+        if (isfinite(value) && writer->name != sensor->name)
+            begin_family(writer, sensor->name, sensor->help);
+        if (isfinite(value) && begin_reading_sample(writer, readings, i))
+            output_printf(writer->output, "} %.15g\n", value);
+    }
+}
+
+static void write_throttling(struct writer *writer, const struct latest_readings *readings)
+{
+    static const char name[] = "device_throttled";
+    for (size_t i = 0; i < readings->devices.count; i++) {
+        const char *reason = readings->devices.items[i].reason;
+        if (reason && writer->name != name)
+            begin_family(writer, name, "1 for the reason that slows the device now, if one does.");
+        for (int each = 0; reason && each < THROTTLE_REASON_COUNT && begin_reading_sample(writer, readings, i);
+             each++) {
+            add_label(writer, "reason", throttle_reason_word((enum throttle_reason)each));
+            end_sample(writer, strcmp(reason, throttle_reason_word((enum throttle_reason)each)) == 0, 0);
+        }
+    }
+}
+
+static bool write_telemetry(struct writer *writer)
+{
+    const struct latest_readings *readings = latest_readings_of(writer->metrics->trace);
+    for (size_t i = 0; readings && i < COUNT_OF(sensors); i++)
+        write_sensor(writer, readings, &sensors[i]);
+    if (readings)
+        write_throttling(writer, readings);
+    return readings != NULL;
 }
 
 bool prometheus_write(struct output *output, const struct metrics *metrics)
@@ -159,5 +225,5 @@ bool prometheus_write(struct output *output, const struct metrics *metrics)
     write_devices(&writer);
     write_steps(&writer);
     write_kernels(&writer);
-    return true;
+    return !metrics->trace || write_telemetry(&writer);
 }

@@ -1,6 +1,7 @@
 #include "report/pulse_text.h"
 
 #include "analysis/tables.h"
+#include "analysis/telemetry.h"
 #include "base/units.h"
 #include "report/frames_text.h"
 #include "report/overview.h"
@@ -9,6 +10,7 @@
 #include "schema/problem_words.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 // With no finished work for this long, it is worth saying where the threads are.
 #define QUIET_NS INT64_C(1000000000)
@@ -54,7 +56,7 @@ static void append_programs(struct buffer *text, const struct catalog *catalog)
         return;
     const struct process *first = &catalog->processes.items[1];
     struct bytes name = catalog_bytes(catalog, first->name);
-    buffer_append_text(text, "  ");
+    buffer_append_text(text, name.size ? "  " : " ");
     buffer_append(text, name.data, name.size);
     if (first->pid != VALUE_NULL)
         buffer_printf(text, " (pid %" PRId64 ")", first->pid);
@@ -113,6 +115,40 @@ static bool write_devices(struct page *page)
     struct overview overview = {idle->breakdown, idle, &no_advice, .steps = &no_steps};
     overview_write_devices(page->line.output, page->line.terminal, page->trace, &overview);
     return true;
+}
+
+static void append_reading(struct buffer *text, const struct latest_reading *reading)
+{
+    if (!isnan(reading->clock_hz))
+        buffer_printf(text, "  %.0f MHz", reading->clock_hz / 1e6);
+    if (!isnan(reading->power_watts))
+        buffer_printf(text, "  %.0f W", reading->power_watts);
+    if (!isnan(reading->power_watts) && !isnan(reading->power_limit_watts))
+        buffer_printf(text, " of %.0f", reading->power_limit_watts);
+    if (!isnan(reading->temperature_celsius))
+        buffer_printf(text, "  %.0f °C", reading->temperature_celsius);
+    if (!isnan(reading->memory_used_bytes))
+        buffer_printf(text, "  memory %s", units_bytes(reading->memory_used_bytes).text);
+    if (!isnan(reading->memory_used_bytes) && !isnan(reading->memory_total_bytes))
+        buffer_printf(text, " of %s", units_bytes(reading->memory_total_bytes).text);
+}
+
+static bool write_telemetry(struct page *page)
+{
+    const struct latest_readings *readings = latest_readings_of(page->trace);
+    for (size_t i = 0; readings && i < readings->devices.count; i++) {
+        const struct latest_reading *reading = &readings->devices.items[i];
+        overview_append_device(&page->line.text, page->trace, reading->device, readings->devices.count > 1);
+        paragraph_write(&page->line, STYLE_BOLD);
+        append_reading(&page->line.text, reading);
+        paragraph_write(&page->line, STYLE_PLAIN);
+        if (reading->reason && strcmp(reading->reason, "none") != 0) {
+            buffer_printf(&page->line.text, "  throttled: %s", reading->reason);
+            paragraph_write(&page->line, STYLE_WARNING);
+        }
+        paragraph_end(&page->line);
+    }
+    return readings != NULL;
 }
 
 static bool write_quiet(struct page *page)
@@ -187,7 +223,8 @@ bool pulse_text_write(struct output *output, const struct terminal *terminal, co
         buffer_append_text(&page.line.text, "No device work has finished yet.");
         paragraph_end(&page.line);
     }
-    return (!has_figures || write_devices(&page)) && (!is_quiet(pulse) || write_quiet(&page)) &&
+    return (!has_figures || write_devices(&page)) && write_telemetry(&page) &&
+           (!is_quiet(pulse) || write_quiet(&page)) &&
            (!has_figures || write_tables(&page, (uint64_t)view->table_rows));
 }
 

@@ -233,7 +233,7 @@ static void define_name(const struct name_set *set, uint32_t id, struct buffer *
 static bool is_first_stream(struct map *devices, struct bytes track)
 {
     int64_t device = args_integer(track, "device", 0);
-    return device && !map_find(devices, device, 0) && map_slot(devices, device, 0);
+    return device && args_integer(track, "process", 0) && !map_find(devices, device, 0) && map_slot(devices, device, 0);
 }
 
 void glimpse_names_define(const struct glimpse_names *names, const struct map *tracks, struct buffer *out)

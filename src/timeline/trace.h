@@ -22,7 +22,7 @@ struct trace_options {
     // A streamed event's start may lack a base that its file gives last, so the scan must use only durations.
     bool single_scan;
     bool keep_args; // free-form arguments will be asked for
-    // The run goes on at both edges of the part. So a device's span is the whole part, and no work in it is a first.
+    // The run goes on at both edges of the part. So a device's span is the whole part, and nothing in it is a first.
     bool is_mid_run;
     int64_t time_unit_ns; // for a format that stores no unit; 0 for its default
     // The part to look at, counted from the recording's start; VALUE_NULL for no bound.

@@ -78,6 +78,8 @@ def write_seeds(build: Path, folder: Path) -> None:
     shutil.copy(folder / "exports" / "gpuline", folder / "store" / "seed-small")
     for path in (ROOT / "tests" / "traces").glob("v2-*.gpuline"):
         shutil.copy(path, folder / "store" / f"seed-{path.stem}")
+    for path in (folder / "store").glob("seed-*"):
+        shutil.copy(path, folder / "glimpse")
     # A range around a call, in the record types of src/spool/layout.h.
     lane = struct.pack("<6Q", 100 << 8 | 4, 1, 200 << 8 | 17, 2, 300 << 8 | 3, 400 << 8 | 1)
     (folder / "spool" / "seed-range").write_bytes(bytes(16) + 2 * lane)

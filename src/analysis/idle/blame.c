@@ -447,7 +447,8 @@ static bool meet(struct thread_walker *walker, struct thread_span *span)
         if (!array_cover(&sweep->last_called_on, span->name) ||
             !host_spans_judge_call(&sweep->spans, walker->track, span))
             return false;
-        span->flags |= sweep->last_called_on.items[span->name] != walker->track + 1 ? CALL_IS_FIRST : 0;
+        if (sweep->last_called_on.items[span->name] != walker->track + 1 && !trace_is_mid_run(sweep->sweeps->trace))
+            span->flags |= CALL_IS_FIRST;
         sweep->last_called_on.items[span->name] = walker->track + 1;
         sweep->last_launch_ns = span->flags & FLAG_LAUNCHES ? span->span.start_ns : sweep->last_launch_ns;
         if (sweep->python.open.count && !span->stack)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import GPULINE, gpuline, run
+from harness import GPULINE, calls, gpuline, report, run
 from live_jobs import job, line_of
 from recordings import SCENARIO, stopped, wait_for
 
@@ -85,13 +85,16 @@ def test_a_hang_that_began_long_before_is_shown_with_its_call_and_its_work():
     assert "busy" not in screen
 
 
-def test_names_are_found_among_millions_of_others():
+def test_names_are_found_among_millions_of_others_by_top_and_in_the_ring():
     with job("--ring", "256K") as running:
         running.do("steps 1")
-        running.do("names 2000000")
+        running.do("names 4000000")
         running.send("run 5")
         screen = screen_with(f"compute ({line_of('LAUNCH')})")
+        running.send("names 3")
+        running.finish()
     assert " forward\n" in screen
+    assert "request 4000002" in calls(report("t.gpuline", "markers")["markers"])
 
 
 def test_a_recording_is_found_by_either_pid_and_after_its_trace_has_moved():

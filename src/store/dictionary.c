@@ -12,7 +12,7 @@
 
 void dictionary_init(struct dictionary *dictionary, struct catalog *catalog, uint64_t file_size)
 {
-    // Ids are dense, so one far beyond what the file could define is corrupt, and must not size an array.
+    // Ids are mostly dense. One far beyond what the file could define must not size an array.
     *dictionary = (struct dictionary){.catalog = catalog, .id_limit = (1U << 20) + file_size * 16};
 }
 
@@ -43,6 +43,12 @@ static bool add_properties(struct catalog *catalog, uint32_t device, struct byte
 
 static bool add_string(struct dictionary *dictionary, uint32_t id, struct bytes text)
 {
+    if (id >= dictionary->id_limit) {
+        int64_t *string = map_slot(&dictionary->far_strings, id, 0);
+        if (string)
+            *string = strings_intern(&dictionary->catalog->strings, text);
+        return string != NULL;
+    }
     if (!array_cover(&dictionary->strings, id))
         return false;
     dictionary->strings.items[id] = strings_intern(&dictionary->catalog->strings, text);
@@ -163,9 +169,9 @@ static bool add_definition(struct dictionary *dictionary, const struct definitio
     bool has_id = header->id && header->id < dictionary->id_limit;
     switch (header->tag) {
     case DEFINE_STRING:
-        return !has_id || add_string(dictionary, header->id, content);
+        return !header->id || add_string(dictionary, header->id, content);
     case DEFINE_ORIGIN:
-        if (has_id)
+        if (header->id)
             define_bytes(&dictionary->origins, DEFINE_ORIGIN, header->id, content);
         return !dictionary->origins.failed;
     case DEFINE_PLACE:
@@ -229,9 +235,12 @@ static bool fit_clock(struct catalog *catalog, struct file_device *device)
     return ok;
 }
 
-static uint32_t string_of(const struct dictionary *dictionary, uint32_t id)
+HOT uint32_t string_of(const struct dictionary *dictionary, int64_t id)
 {
-    return id < dictionary->strings.count ? dictionary->strings.items[id] : 0;
+    if ((uint64_t)id < dictionary->strings.count)
+        return dictionary->strings.items[id];
+    const int64_t *string = map_find(&dictionary->far_strings, id, 0);
+    return string ? (uint32_t)*string : 0;
 }
 
 static bool resolve_origin(struct dictionary *dictionary, uint32_t id, struct bytes ranges, struct buffer *path)
@@ -246,9 +255,10 @@ static bool resolve_origin(struct dictionary *dictionary, uint32_t id, struct by
         if (path->size + name.size <= ORIGIN_TEXT_MAX)
             origin_append(path, name);
     }
-    if (path->failed || !array_cover(&dictionary->operators, id))
+    int64_t *known = path->failed ? NULL : map_slot(&dictionary->operators, id, 0);
+    if (!known)
         return false;
-    dictionary->operators.items[id] = operator_name + 1;
+    *known = operator_name;
     return add_string(dictionary, id, buffer_bytes(path));
 }
 
@@ -329,14 +339,14 @@ struct span dictionary_fit_span(const struct dictionary *dictionary, struct span
 static void translate_operators(const struct dictionary *dictionary, int64_t *ids, size_t rows)
 {
     for (size_t row = 0; row < rows; row++) {
-        uint32_t known = (uint64_t)ids[row] < dictionary->operators.count ? dictionary->operators.items[ids[row]] : 0;
-        ids[row] = known ? known - 1 : string_of(dictionary, (uint32_t)ids[row]);
+        const int64_t *known = ids[row] ? map_find(&dictionary->operators, ids[row], 0) : NULL;
+        ids[row] = known ? *known : string_of(dictionary, ids[row]);
     }
 }
 
 void dictionary_translate(const struct dictionary *dictionary, struct batch *batch)
 {
-    const size_t rows = batch->count, string_count = dictionary->strings.count, track_count = dictionary->tracks.count;
+    const size_t rows = batch->count, track_count = dictionary->tracks.count;
     if (batch_has(batch, COL_STACK))
         file_stacks_translate(&dictionary->stacks, batch->column[COL_STACK], rows);
     if (batch_has(batch, COL_CAPTURED_OPERATOR))
@@ -344,7 +354,7 @@ void dictionary_translate(const struct dictionary *dictionary, struct batch *bat
     for (uint32_t columns = batch->present & COLS_STRINGS & ~COL_BIT(COL_CAPTURED_OPERATOR); columns;) {
         int64_t *ids = batch->column[columns_pop(&columns)];
         for (size_t row = 0; row < rows; row++) {
-            uint32_t id = (uint64_t)ids[row] < string_count ? dictionary->strings.items[ids[row]] : 0;
+            uint32_t id = string_of(dictionary, ids[row]);
             ids[row] = id || !ids[row] ? id : dictionary->lost_name;
         }
     }
@@ -362,7 +372,8 @@ void dictionary_free(struct dictionary *dictionary)
         array_free(&dictionary->devices.items[i].fit.lines);
     }
     array_free(&dictionary->strings);
-    array_free(&dictionary->operators);
+    map_free(&dictionary->far_strings);
+    map_free(&dictionary->operators);
     buffer_free(&dictionary->origins);
     file_stacks_free(&dictionary->stacks);
     array_free(&dictionary->processes);

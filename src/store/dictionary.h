@@ -25,8 +25,9 @@ struct dictionary {
     uint64_t id_limit;
     uint32_t lost_name; // stands in for an undefined string
     ARRAY(uint32_t) strings;
-    ARRAY(uint32_t) operators; // of an origin: the name of its operator plus one
-    struct buffer origins;     // their definitions, which wait for the strings
+    struct map far_strings; // those past the limit, as in a few seconds that were cut from a long run
+    struct map operators;   // of an origin: the name of its operator
+    struct buffer origins;  // their definitions, which wait for the strings
     struct file_stacks stacks;
     ARRAY(uint32_t) processes;
     ARRAY(struct file_device) devices;

@@ -95,7 +95,8 @@ void compactor_write_batch(struct compactor *compactor, struct batch *batch, boo
         totals->device_work += batch->count;
     else if (batch->kind == EVENT_CALL)
         totals->calls += batch->count;
-    else if (!(KIND_BIT(batch->kind) & (ONLY(WINDOW) | ONLY(SYSTEM) | ONLY(STACK_SAMPLE) | ONLY(SAMPLE))))
+    else if (!(KIND_BIT(batch->kind) &
+               (ONLY(WINDOW) | ONLY(SYSTEM) | ONLY(STACK_SAMPLE) | ONLY(SAMPLE) | ONLY(OVERDUE))))
         totals->markers += batch->count;
     batch_clear(batch);
 }

@@ -1,6 +1,6 @@
 find_package(OpenCL REQUIRED)
 include_directories(SYSTEM ${OPENCL_INCLUDE_DIR})
-set(cases cases.c cases_device.c cases_exit.c cases_extensions.c cases_fake.c)
+set(cases cases.c cases_device.c cases_exit.c cases_extensions.c cases_fake.c cases_hangs.c)
 
 add_library(opencl_fake_icd MODULE fake_icd.c)
 target_link_libraries(opencl_fake_icd PRIVATE Threads::Threads)

@@ -62,7 +62,7 @@ void finish_unseen(cl_command_queue queue)
 
 static const struct named_case *find_case(const char *name)
 {
-    const struct named_case *lists[] = {device_cases, exit_cases, extension_cases, fake_cases};
+    const struct named_case *lists[] = {device_cases, exit_cases, extension_cases, fake_cases, hang_cases};
     for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++)
         for (const struct named_case *row = lists[i]; row->name; row++)
             if (strcmp(row->name, name) == 0)

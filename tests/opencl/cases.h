@@ -15,7 +15,7 @@ struct named_case {
 };
 
 // Each list ends with an empty row.
-extern const struct named_case device_cases[], exit_cases[], extension_cases[], fake_cases[];
+extern const struct named_case device_cases[], exit_cases[], extension_cases[], fake_cases[], hang_cases[];
 
 extern cl_platform_id platform;
 extern cl_device_id device;

@@ -37,8 +37,9 @@ static bool print_batch(void *trace, const struct batch *batch)
 int main(int count, const char **words)
 {
     struct trace *trace = trace_open(words + 1, (size_t)count - 1, &TRACE_OPTIONS_DEFAULT);
-    bool printed = trace && trace_visit(trace, &(struct selection){.kinds = KINDS_ALL, .columns = COLS_ALL}, 0,
-                                        print_batch, trace);
+    // On a busy machine any work can be overdue, and would then show twice.
+    const struct selection selection = {.kinds = KINDS_ALL & ~ONLY(OVERDUE), .columns = COLS_ALL};
+    bool printed = trace && trace_visit(trace, &selection, 0, print_batch, trace);
     if (!printed)
         fprintf(stderr, "%s\n", error_message());
     if (trace)

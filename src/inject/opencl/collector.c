@@ -4,6 +4,8 @@
 // unpins a claimed command last releases its event.
 #include "inject/opencl/collector.h"
 
+#include "inject/common/overdue.h"
+#include "inject/opencl/open_launches.h"
 #include "inject/opencl/results.h"
 #include "inject/opencl/route.h"
 #include "inject/opencl/state.h"
@@ -52,6 +54,7 @@ struct backlog {
     bool out_of_order;
     unsigned walkers;
     unsigned added; // since the last sweep
+    struct head_watch watch;
 };
 
 struct handful {
@@ -265,10 +268,57 @@ static void sweep_all(bool thorough)
     state_unlock();
 }
 
+// ---- The timer
+
+// With the lock held. NULL if all have finished.
+static const struct submission *oldest_outstanding(const struct backlog *backlog)
+{
+    const struct pending *pending = backlog->first[FROM_OLDEST];
+    while (pending && pending->progress != OUTSTANDING)
+        pending = pending->next[FROM_OLDEST];
+    return pending ? &pending->submission : NULL;
+}
+
+static void name_overdue(void)
+{
+    state_lock();
+    for (struct backlog *backlog = busy; backlog; backlog = backlog->next_busy) {
+        const struct submission *oldest = oldest_outstanding(backlog);
+        if (!oldest || oldest->was_overdue)
+            continue;
+        struct event work = oldest->work;
+        if (!head_is_overdue(&backlog->watch, (uint64_t)event_get(&work, COL_CORRELATION)))
+            continue;
+        backlog->walkers++;
+        state_unlock();
+        overdue_record_work(&work);
+        state_lock();
+        backlog->walkers--;
+    }
+    state_unlock();
+}
+
+static bool holds_work_on(uint32_t track)
+{
+    if (!holds_events())
+        return false;
+    bool found = false;
+    state_lock();
+    for (const struct backlog *backlog = busy; backlog && !found; backlog = backlog->next_busy) {
+        const struct submission *oldest = oldest_outstanding(backlog);
+        found = oldest && event_get(&oldest->work, COL_TRACK) == track;
+    }
+    state_unlock();
+    return found;
+}
+
 static bool poll_all(void)
 {
     sweep_all(true);
-    return holds_events();
+    if (holds_events())
+        name_overdue();
+    bool any_is_open = open_launches_watch(holds_work_on);
+    return any_is_open || holds_events();
 }
 
 // ---- The end of the process
@@ -394,8 +444,15 @@ static void copy_submission(struct submission *to, const struct submission *from
     to->event = from->event;
     to->opening = from->opening;
     to->program_has_event = from->program_has_event;
+    to->was_overdue = from->was_overdue;
     to->entry_ticks = from->entry_ticks;
     to->exit_ticks = from->exit_ticks;
+}
+
+void collector_expect(void)
+{
+    if (!exiting)
+        recorder_arm(&poller);
 }
 
 void collector_add(const struct stream *stream, const struct submission *submission, bool finished)

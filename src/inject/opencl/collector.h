@@ -9,12 +9,15 @@ struct submission {
     cl_event event;
     cl_event opening; // NULL, or a command of ours whose end is this one's start
     bool program_has_event;
+    bool was_overdue;                 // inside its call
     uint64_t entry_ticks, exit_ticks; // of the enqueue call
     struct event work;
 };
 
 struct backlog *backlog_new(void); // plain heap memory
 
+// An enqueue call has begun, and may never return.
+void collector_expect(void);
 // Takes over one reference to each event. `finished` says that the call has waited for the command.
 void collector_add(const struct stream *stream, const struct submission *submission, bool finished);
 

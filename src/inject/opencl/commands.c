@@ -1,5 +1,7 @@
 #include "inject/opencl/commands.h"
 
+#include "inject/opencl/open_launches.h"
+
 void command_begin(struct command *command, struct call_site *site, cl_command_queue queue, struct wait_list waits,
                    cl_event *event)
 {
@@ -9,10 +11,19 @@ void command_begin(struct command *command, struct call_site *site, cl_command_q
     command->submission.event = command->submission.opening = NULL;
     command->submission.program_has_event = event != NULL;
     command->program_event = event;
+    command->correlation = VALUE_NULL;
+    command->open = NULL;
     uint64_t ticks = recorder_call_begin(site);
     bool is_skipped = !ticks && recorder_call_is_skipped();
     command->event_out = is_skipped ? event : &command->submission.event;
     command->submission.entry_ticks = ticks || is_skipped ? ticks : recorder_ticks();
+}
+
+void command_expect(struct command *command, uint32_t name)
+{
+    command->correlation = recorder_new_correlation();
+    command->open = open_launch_begin(command->queue, name, command->correlation);
+    collector_expect();
 }
 
 static void record_stream_wait(uint32_t track, cl_event awaited, int64_t correlation, uint64_t ticks)
@@ -43,6 +54,7 @@ int64_t command_end_call(uint64_t ticks)
 bool command_accepted(struct command *command, cl_int status)
 {
     command->status = status;
+    command->submission.was_overdue = command->open && open_launch_end(command->open);
     if (UNLIKELY(!command_is_timed(command))) {
         recorder_call_end();
         if (command->blocking)
@@ -60,7 +72,8 @@ bool command_accepted(struct command *command, cl_int status)
     }
     struct submission *submission = &command->submission;
     submission->exit_ticks = recorder_ticks();
-    int64_t correlation = command_end_call(submission->exit_ticks);
+    int64_t correlation = command->correlation == VALUE_NULL ? recorder_new_correlation() : command->correlation;
+    recorder_call_end_with(submission->exit_ticks, &(struct call_result){.correlation = correlation});
     command->saved_errno = errno;
     bool found = submission->event && queue_find(command->queue, &command->stream);
     for (cl_uint i = 0; found && i < command->waits.count; i++)

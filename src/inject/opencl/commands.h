@@ -1,6 +1,7 @@
 // The steps of a wrapper that enqueues device work:
 //
 //     BEGIN_COMMAND(clEnqueueX, blocking);
+//     command_expect(&command, name), if the call itself may wait for the work
 //     if (command_accepted(&command, driver.clEnqueueX(..., command.event_out)))
 //         describe command.submission.work, then command_submit(&command);
 //     return command.status;
@@ -22,6 +23,8 @@ struct command {
     cl_event *event_out;     // for the driver
     cl_int status;
     int saved_errno;
+    int64_t correlation;      // VALUE_NULL until it needs one
+    struct open_launch *open; // or NULL
     struct stream stream;
     struct submission submission;
 };
@@ -35,6 +38,8 @@ struct command {
 
 void command_begin(struct command *command, struct call_site *site, cl_command_queue queue, struct wait_list waits,
                    cl_event *event);
+// Lets the work be named if the call hangs. Only for a command that is timed.
+void command_expect(struct command *command, uint32_t name);
 // Ends the call's record. If it returns true, command_submit() must follow.
 bool command_accepted(struct command *command, cl_int status);
 // Starts the description of the work, and returns it.

@@ -75,6 +75,28 @@ static const struct kernel *kernel_as_of_now(cl_kernel handle, cl_device_id devi
     return &recent.kernels[slot];
 }
 
+// The driver has yet to accept the handle, so nothing is remembered of it.
+static __attribute__((noinline)) uint32_t look_up_name(cl_kernel handle)
+{
+    KEEP_ERRNO;
+    state_lock();
+    const struct kernel *known = handle_map_get(&kernels, handle);
+    uint32_t name = known ? known->name : 0;
+    state_unlock();
+    return name ? name : read_name(handle);
+}
+
+// Some drivers, such as PoCL's basic one, run a kernel inside its call.
+static void expect_kernel(struct command *command, cl_kernel handle)
+{
+    if (!command_is_timed(command) || !handle)
+        return;
+    uint32_t name = 0;
+    for (size_t i = 0; !name && i < RECENT_KERNELS && i < recent.found && recent.version == kernels_version; i++)
+        name = recent.handles[i] == handle ? recent.kernels[i].name : 0;
+    command_expect(command, name ? name : look_up_name(handle));
+}
+
 static void set_sizes(struct event *work, enum column first, cl_uint dimensions, const size_t *sizes)
 {
     for (cl_uint i = 0; sizes && i < 3; i++)
@@ -105,6 +127,7 @@ cl_int traced_clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, c
         measurement = measurement_begin(
             &(struct kernel_launch){queue, kernel, dimensions, offset, global, local, {wait_count, waits}});
     BEGIN_COMMAND(clEnqueueNDRangeKernel, CL_FALSE);
+    expect_kernel(&command, kernel);
     if (command_accepted(&command, driver.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local,
                                                                  wait_count, waits, command.event_out)))
         submit_kernel(&command, measurement, kernel, dimensions, global, local);
@@ -122,6 +145,7 @@ cl_int traced_clEnqueueTask(cl_command_queue queue, cl_kernel kernel, cl_uint wa
         measurement =
             measurement_begin(&(struct kernel_launch){queue, kernel, 1, NULL, &one, &one, {wait_count, waits}});
     BEGIN_COMMAND(clEnqueueTask, CL_FALSE);
+    expect_kernel(&command, kernel);
     if (command_accepted(&command, driver.clEnqueueTask(queue, kernel, wait_count, waits, command.event_out)))
         submit_kernel(&command, measurement, kernel, 1, &one, &one);
     else if (measurement)

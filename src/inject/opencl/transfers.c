@@ -16,13 +16,23 @@ enum transfer {
     TRANSFER_COUNT
 };
 
-static void submit(struct command *command, enum transfer transfer, int64_t bytes, int64_t detail)
+static uint32_t name_of(enum transfer transfer)
 {
     static const char *const names[TRANSFER_COUNT] = {
         "Memcpy HtoD", "Memcpy DtoH", "Memcpy DtoD", "Memcpy HtoH", "Memcpy PtoP", "Memset", "Map", "Unmap", "Migrate"};
     static _Atomic uint32_t ids[TRANSFER_COUNT];
-    struct event *work = command_describe(command, transfer == FILL ? EVENT_FILL : EVENT_COPY,
-                                          cached_name(&ids[transfer], names[transfer]));
+    return cached_name(&ids[transfer], names[transfer]);
+}
+
+static void expect(struct command *command, enum transfer transfer)
+{
+    if (command->blocking && command_is_timed(command))
+        command_expect(command, name_of(transfer));
+}
+
+static void submit(struct command *command, enum transfer transfer, int64_t bytes, int64_t detail)
+{
+    struct event *work = command_describe(command, transfer == FILL ? EVENT_FILL : EVENT_COPY, name_of(transfer));
     event_set(work, COL_VALUE, bytes);
     event_set(work, COL_DETAIL, detail);
     command_submit(command);
@@ -49,19 +59,31 @@ static bool is_on_device(enum memory_kind kind)
     return kind == MEMORY_DEVICE || kind == MEMORY_MANAGED;
 }
 
+static enum transfer transfer_of(struct whereabouts source, struct whereabouts destination)
+{
+    if (source.device && destination.device && source.device != destination.device)
+        return PEER_TO_PEER;
+    if (is_on_device(source.kind))
+        return is_on_device(destination.kind) ? DEVICE_TO_DEVICE : DEVICE_TO_HOST;
+    return is_on_device(destination.kind) ? HOST_TO_DEVICE : HOST_TO_HOST;
+}
+
+void transfer_expect_between(struct command *command, const void *from, const void *to)
+{
+    if (command->blocking && command_is_timed(command))
+        expect(command, transfer_of(memory_at(from), memory_at(to)));
+}
+
 void transfer_between(struct command *command, const void *from, const void *to, int64_t bytes)
 {
+    static const enum copy_direction directions[] = {
+        [HOST_TO_DEVICE] = COPY_HOST_TO_DEVICE,     [DEVICE_TO_HOST] = COPY_DEVICE_TO_HOST,
+        [DEVICE_TO_DEVICE] = COPY_DEVICE_TO_DEVICE, [HOST_TO_HOST] = COPY_HOST_TO_HOST,
+        [PEER_TO_PEER] = COPY_PEER_TO_PEER,
+    };
     struct whereabouts source = memory_at(from), destination = memory_at(to);
-    if (source.device && destination.device && source.device != destination.device)
-        submit(command, PEER_TO_PEER, bytes, copy_detail(COPY_PEER_TO_PEER, source.kind, destination.kind));
-    else if (is_on_device(source.kind) && is_on_device(destination.kind))
-        submit_copy(command, source.kind, destination.kind, bytes);
-    else if (is_on_device(source.kind))
-        transfer_read(command, source.kind, to, bytes);
-    else if (is_on_device(destination.kind))
-        transfer_write(command, from, destination.kind, bytes);
-    else
-        submit(command, HOST_TO_HOST, bytes, copy_detail(COPY_HOST_TO_HOST, source.kind, destination.kind));
+    enum transfer transfer = transfer_of(source, destination);
+    submit(command, transfer, bytes, copy_detail(directions[transfer], source.kind, destination.kind));
 }
 
 void transfer_fill(struct command *command, int64_t bytes)
@@ -124,6 +146,7 @@ cl_int traced_clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool
                                   void *host, cl_uint wait_count, const cl_event *waits, cl_event *event)
 {
     BEGIN_COMMAND(clEnqueueReadBuffer, blocking);
+    expect(&command, DEVICE_TO_HOST);
     if (command_accepted(&command, driver.clEnqueueReadBuffer(queue, buffer, blocking, offset, size, host, wait_count,
                                                               waits, command.event_out)))
         transfer_read(&command, memory_kind_of_object(buffer), host, (int64_t)size);
@@ -134,6 +157,7 @@ cl_int traced_clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_boo
                                    const void *host, cl_uint wait_count, const cl_event *waits, cl_event *event)
 {
     BEGIN_COMMAND(clEnqueueWriteBuffer, blocking);
+    expect(&command, HOST_TO_DEVICE);
     if (command_accepted(&command, driver.clEnqueueWriteBuffer(queue, buffer, blocking, offset, size, host, wait_count,
                                                                waits, command.event_out)))
         transfer_write(&command, host, memory_kind_of_object(buffer), (int64_t)size);
@@ -157,6 +181,7 @@ cl_int traced_clEnqueueReadBufferRect(cl_command_queue queue, cl_mem buffer, cl_
                                       cl_event *event)
 {
     BEGIN_COMMAND(clEnqueueReadBufferRect, blocking);
+    expect(&command, DEVICE_TO_HOST);
     if (command_accepted(&command,
                          driver.clEnqueueReadBufferRect(queue, buffer, blocking, buffer_origin, host_origin, region,
                                                         buffer_row_pitch, buffer_slice_pitch, host_row_pitch,
@@ -172,6 +197,7 @@ cl_int traced_clEnqueueWriteBufferRect(cl_command_queue queue, cl_mem buffer, cl
                                        const cl_event *waits, cl_event *event)
 {
     BEGIN_COMMAND(clEnqueueWriteBufferRect, blocking);
+    expect(&command, HOST_TO_DEVICE);
     if (command_accepted(&command,
                          driver.clEnqueueWriteBufferRect(queue, buffer, blocking, buffer_origin, host_origin, region,
                                                          buffer_row_pitch, buffer_slice_pitch, host_row_pitch,
@@ -210,6 +236,7 @@ void *traced_clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool b
                                 cl_int *status_out)
 {
     BEGIN_COMMAND(clEnqueueMapBuffer, blocking);
+    expect(&command, MAP);
     cl_int status = CL_SUCCESS;
     void *address = driver.clEnqueueMapBuffer(queue, buffer, blocking, flags, offset, size, wait_count, waits,
                                               command.event_out, &status);
@@ -248,6 +275,7 @@ cl_int traced_clEnqueueReadImage(cl_command_queue queue, cl_mem image, cl_bool b
                                  cl_uint wait_count, const cl_event *waits, cl_event *event)
 {
     BEGIN_COMMAND(clEnqueueReadImage, blocking);
+    expect(&command, DEVICE_TO_HOST);
     if (command_accepted(&command, driver.clEnqueueReadImage(queue, image, blocking, origin, region, row_pitch,
                                                              slice_pitch, host, wait_count, waits, command.event_out)))
         transfer_read(&command, MEMORY_ARRAY, host, memory_image_bytes(image, region));
@@ -259,6 +287,7 @@ cl_int traced_clEnqueueWriteImage(cl_command_queue queue, cl_mem image, cl_bool 
                                   cl_uint wait_count, const cl_event *waits, cl_event *event)
 {
     BEGIN_COMMAND(clEnqueueWriteImage, blocking);
+    expect(&command, HOST_TO_DEVICE);
     if (command_accepted(&command, driver.clEnqueueWriteImage(queue, image, blocking, origin, region, row_pitch,
                                                               slice_pitch, host, wait_count, waits, command.event_out)))
         transfer_write(&command, host, MEMORY_ARRAY, memory_image_bytes(image, region));
@@ -313,6 +342,7 @@ void *traced_clEnqueueMapImage(cl_command_queue queue, cl_mem image, cl_bool blo
                                cl_uint wait_count, const cl_event *waits, cl_event *event, cl_int *status_out)
 {
     BEGIN_COMMAND(clEnqueueMapImage, blocking);
+    expect(&command, MAP);
     cl_int status = CL_SUCCESS;
     void *address = driver.clEnqueueMapImage(queue, image, blocking, flags, origin, region, row_pitch, slice_pitch,
                                              wait_count, waits, command.event_out, &status);
@@ -329,6 +359,7 @@ cl_int traced_clEnqueueSVMMemcpy(cl_command_queue queue, cl_bool blocking, void 
                                  cl_uint wait_count, const cl_event *waits, cl_event *event)
 {
     BEGIN_COMMAND(clEnqueueSVMMemcpy, blocking);
+    transfer_expect_between(&command, from, to);
     if (command_accepted(
             &command, driver.clEnqueueSVMMemcpy(queue, blocking, to, from, size, wait_count, waits, command.event_out)))
         transfer_between(&command, from, to, (int64_t)size);
@@ -349,6 +380,7 @@ cl_int traced_clEnqueueSVMMap(cl_command_queue queue, cl_bool blocking, cl_map_f
                               cl_uint wait_count, const cl_event *waits, cl_event *event)
 {
     BEGIN_COMMAND(clEnqueueSVMMap, blocking);
+    expect(&command, MAP);
     if (command_accepted(&command, driver.clEnqueueSVMMap(queue, blocking, flags, address, size, wait_count, waits,
                                                           command.event_out)))
         transfer_map(&command, MEMORY_MANAGED, flags, address, (int64_t)size);

@@ -15,4 +15,7 @@ void transfer_unmap(struct command *command, const void *address);
 void transfer_migration(struct command *command, cl_mem_migration_flags flags, int64_t bytes);
 void transfer_objects(struct command *command, cl_mem_migration_flags flags, cl_uint count, const cl_mem *objects);
 
+// Before the call that transfer_between() will describe. See command_expect().
+void transfer_expect_between(struct command *command, const void *from, const void *to);
+
 #endif

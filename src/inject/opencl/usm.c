@@ -84,6 +84,7 @@ static cl_int copy(const struct closure *call, cl_command_queue queue, cl_bool b
                    size_t size, WAIT_PARAMETERS)
 {
     BEGIN_EXTENSION_COMMAND(blocking);
+    transfer_expect_between(&command, from, to);
     if (command_accepted(&command, REAL(cl_int, cl_command_queue, cl_bool, void *, const void *, size_t, WAIT_TYPES)(
                                        queue, blocking, to, from, size, wait_count, waits, command.event_out)))
         transfer_between(&command, from, to, (int64_t)size);

@@ -3,7 +3,7 @@ if(NOT CAN_BUILD_VULKAN_PROGRAMS)
 endif()
 set(layer ${PROJECT_SOURCE_DIR}/src/inject/vulkan)
 
-add_executable(vulkan_cases setup.c cases.c cases_draws.c cases_passes.c cases_transfers.c)
+add_executable(vulkan_cases setup.c cases.c cases_draws.c cases_hangs.c cases_passes.c cases_transfers.c)
 gpuline_vulkan_program(vulkan_cases sized.comp triangle.vert shade.frag)
 target_link_libraries(vulkan_cases PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 

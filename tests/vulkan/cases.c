@@ -376,6 +376,8 @@ int main(int count, char **words)
         {"frames", case_frames},
         {"future_features", case_future_features},
         {"future_command", case_future_command},
+        {"hangs_on_semaphore", case_hangs_on_semaphore},
+        {"hangs_on_event", case_hangs_on_event},
     };
     VkPhysicalDeviceFeatures2 features = {TYPE(PHYSICAL_DEVICE_FEATURES_2),
                                           .features.pipelineStatisticsQuery = VK_TRUE};

@@ -75,5 +75,7 @@ void case_passes(void);
 void case_suspended(void);
 void case_transfers(void);
 void case_copies(void);
+void case_hangs_on_semaphore(void);
+void case_hangs_on_event(void);
 
 #endif

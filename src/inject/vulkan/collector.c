@@ -1,6 +1,7 @@
 #include "inject/vulkan/collector.h"
 
 #include "inject/vulkan/probes.h"
+#include "inject/vulkan/queues.h"
 #include "inject/vulkan/replay.h"
 #include "inject/vulkan/watcher.h"
 
@@ -22,6 +23,7 @@ static void drop_oldest(struct vulkan_queue *queue)
 {
     struct submission *submission = queue->oldest;
     queue->oldest = submission->next;
+    queue->collected_count++;
     if (submission->probe)
         submission->probe->collected = true;
     vulkan_submission_free(queue->device, submission);
@@ -57,14 +59,25 @@ static bool each_queue(bool (*action)(struct vulkan_queue *))
     return any;
 }
 
+static bool poll_queue(struct vulkan_queue *queue)
+{
+    if (!collect_queue(queue))
+        return false;
+    const struct submission *oldest = queue->oldest;
+    if (!oldest->silent && head_is_overdue(&queue->head_watch, queue->collected_count + 1))
+        overdue_record(vulkan_queue_track(queue), vulkan_unfinished_name(queue, oldest), oldest->correlation);
+    return true;
+}
+
 static bool poll_all(void)
 {
-    return outstanding && each_queue(collect_queue);
+    return outstanding && each_queue(poll_queue);
 }
 
 void vulkan_collect(void)
 {
-    poll_all();
+    if (outstanding)
+        each_queue(collect_queue);
 }
 
 bool vulkan_collector_is_done_with(struct vulkan_queue *queue)
@@ -108,7 +121,7 @@ static void collect_at_exit(void)
     exiting = true;
     recorder_stop_polling();
     stop_watchers();
-    if (poll_all())
+    if (outstanding && each_queue(collect_queue))
         each_queue(count_partial_submit);
 }
 

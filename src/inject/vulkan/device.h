@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "inject/common/handle_map.h"
+#include "inject/common/overdue.h"
 #include "inject/vulkan/chain.h"
 #include "inject/vulkan/clock.h"
 #include "inject/vulkan/untimed.h"
@@ -81,6 +82,8 @@ struct vulkan_queue {
 
     // Under the collector's lock.
     struct submission *oldest, *newest;
+    uint64_t collected_count;
+    struct head_watch head_watch;
     label_stack queue_labels, command_labels;
     ARRAY(uint64_t) pass_shaders;   // of the render pass that is being replayed
     struct device_times last_times; // of the last batch that was recorded

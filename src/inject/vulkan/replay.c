@@ -297,6 +297,11 @@ static void time_batch(struct replay *replay, uint64_t now_ns)
     replay->batch_end = (struct moment){replay->times.end, untimed, recorder_ticks()};
 }
 
+static uint32_t batch_name(const struct submission *submission)
+{
+    return submission->name ? submission->name : recorder_name("Submission");
+}
+
 static void record_batch(struct replay *replay)
 {
     const struct submission *submission = replay->submission;
@@ -304,8 +309,8 @@ static void record_batch(struct replay *replay)
     uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
     time_batch(replay, now_ns);
     struct event event;
-    begin_event(&event, device->times_commands ? EVENT_DEVICE_RANGE : EVENT_GRAPH,
-                submission->name ? submission->name : recorder_name("Submission"), submission->correlation);
+    begin_event(&event, device->times_commands ? EVENT_DEVICE_RANGE : EVENT_GRAPH, batch_name(submission),
+                submission->correlation);
     if (device->times_commands)
         event_set(&event, COL_DETAIL, DEVICE_RANGE_BATCH);
     record(replay, &event, replay->batch_start, replay->batch_end);
@@ -377,4 +382,34 @@ void vulkan_replay(struct vulkan_queue *queue, const struct submission *submissi
     for (enum untimed_cause cause = TIMED; cause < UNTIMED_CAUSE_COUNT; cause++)
         if (replay.untimed[cause])
             vulkan_report_untimed(cause, replay.untimed[cause]);
+}
+
+// ---- Batches that have not finished
+
+// 0 for a render pass that is named after what it draws.
+static uint32_t work_name(struct vulkan_device *device, const struct step *step)
+{
+    if (step->kind != STEP_WORK || step->event != EVENT_KERNEL)
+        return step->name;
+    struct object code = vulkan_object(device, step->kernel.code.kind, step->kernel.code.handle);
+    return vulkan_kernel_name(&code, step->name);
+}
+
+// Results are copied out at a batch's end, so nothing tells which of several commands it has got to.
+uint32_t vulkan_unfinished_name(const struct vulkan_queue *queue, const struct submission *submission)
+{
+    uint32_t shared = 0;
+    for (size_t i = 0; i < submission->count; i++) {
+        const struct script *script = submission->buffers[i].script;
+        for (size_t at = 0; script && at < script->steps.count; at++) {
+            const struct step *step = &script->steps.items[at];
+            if (step->kind != STEP_WORK && step->kind != STEP_PASS_BEGIN)
+                continue;
+            uint32_t name = work_name(queue->device, step);
+            if (!name || (shared && name != shared))
+                return batch_name(submission);
+            shared = name;
+        }
+    }
+    return shared ? shared : batch_name(submission);
 }

@@ -71,6 +71,7 @@ DISPATCH(size) DISPATCH(agent_id) DISPATCH(queue_id) DISPATCH(kernel_id) DISPATC
 DISPATCH(private_segment_size) DISPATCH(group_segment_size) DISPATCH(workgroup_size) DISPATCH(grid_size)
 CHECK(sizeof(rocprofiler_kernel_dispatch_info_t) == ROCP_DISPATCH_INFO_SIZE)
 CHECK(offsetof(rocprofiler_kernel_dispatch_info_t, reserved_padding) >= sizeof(struct rocp_dispatch_info))
+SAME(rocp_dispatch, rocprofiler_callback_tracing_kernel_dispatch_data_t, dispatch_info.size)
 
 typedef rocprofiler_buffer_tracing_memory_copy_record_t copy_record;
 HEAD(copy_record) SPAN(0, rocp_copy, copy_record) CORRELATION(rocp_copy, copy_record)

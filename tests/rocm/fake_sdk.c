@@ -384,7 +384,7 @@ static unsigned listeners_of(const struct rocp_callback *call)
 
 // Inline, or the benchmark would charge gpuline for a stall in copying the call.
 static inline __attribute__((always_inline)) void notify(unsigned listeners, struct rocp_callback call,
-                                                         uint64_t correlation)
+                                                         struct rocp_correlation correlation)
 {
     for (; listeners; listeners &= listeners - 1) {
         rocp_id context = FIRST_CONTEXT + (rocp_id)__builtin_ctz(listeners);
@@ -392,10 +392,10 @@ static inline __attribute__((always_inline)) void notify(unsigned listeners, str
         uint64_t call_data = 0;
         if (fake_version() < ROCP_7_0)
             ((void (*)(struct rocp_callback_6, void *, void *))callback)(
-                (struct rocp_callback_6){context, thread_id(), {correlation, 0}, call}, &call_data, NULL);
+                (struct rocp_callback_6){context, thread_id(), correlation, call}, &call_data, NULL);
         else
             ((void (*)(struct rocp_callback_7, void *, void *))callback)(
-                (struct rocp_callback_7){context, thread_id(), {correlation, 0}, 0, call}, &call_data, NULL);
+                (struct rocp_callback_7){context, thread_id(), correlation, 0, call}, &call_data, NULL);
     }
 }
 
@@ -409,7 +409,7 @@ static void enter(uint32_t kind, int32_t operation, uint64_t correlation, uint64
     open->correlation = correlation ? correlation : open->listeners ? ++last_correlation : 0;
     open->payload[0] = fake_version() < ROCP_7_0 ? 128 : 160;
     open->payload[1] = argument;
-    notify(open->listeners, open->call, open->correlation);
+    notify(open->listeners, open->call, (struct rocp_correlation){open->correlation, 0});
 }
 
 static void leave(uint64_t result)
@@ -420,7 +420,7 @@ static void leave(uint64_t result)
                   open->call.kind == ROCP_CALLBACK_TRACING_HIP_COMPILER_API;
     open->payload[(open->payload[0] - (is_hip ? ROCP_HIP_RESULT_SIZE : ROCP_RESULT_SIZE)) / 8] = result;
     open->call.phase = ROCP_CALLBACK_PHASE_EXIT;
-    notify(open->listeners, open->call, open->correlation);
+    notify(open->listeners, open->call, (struct rocp_correlation){open->correlation, 0});
     depth--;
 }
 
@@ -438,7 +438,7 @@ static void set_stream(uint32_t phase, uint64_t stream)
     }
     require(stream == FAKE_STREAM_PER_THREAD ? fake_version() >= ROCP_7_1 : known_streams[stream % STREAMS_MAX],
             "std::out_of_range, for a stream that is not in the map");
-    notify(listeners, call, 0);
+    notify(listeners, call, (struct rocp_correlation){0, 0});
 }
 
 // The code is unloaded before any record of it is delivered.
@@ -448,7 +448,7 @@ static void load(struct rocp_symbol symbol)
     struct rocp_callback call = {ROCP_CALLBACK_TRACING_CODE_OBJECT, ROCP_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER,
                                  ROCP_CALLBACK_PHASE_ENTER, &symbol};
     for (; call.phase <= ROCP_CALLBACK_PHASE_EXIT; call.phase++)
-        notify(listeners_of(&call), call, 0);
+        notify(listeners_of(&call), call, (struct rocp_correlation){0, 0});
 }
 
 static bool is_tracing_work(void)
@@ -507,12 +507,26 @@ static void put(const void *record, struct rocp_record head, uint64_t end)
     pthread_mutex_unlock(&buffer.lock);
 }
 
+// Both phases come before the packet is written, and after the external id was asked for.
+static void announce(const struct rocp_kernel *kernel)
+{
+    struct rocp_dispatch payload = {.size = sizeof payload, .dispatch_info = kernel->dispatch_info};
+    struct rocp_callback call = {ROCP_CALLBACK_TRACING_KERNEL_DISPATCH, ROCP_KERNEL_DISPATCH_ENQUEUE,
+                                 ROCP_CALLBACK_PHASE_ENTER, &payload};
+    unsigned listeners = is_submitted_traced ? listeners_of(&call) : 0;
+    require(!(listeners & ~(1U << (buffer.context - FIRST_CONTEXT))), "the fake has external ids for one context");
+    const struct rocp_correlation id = {kernel->correlation_id.internal, kernel->correlation_id.external};
+    notify(listeners, (struct rocp_callback){call.kind, call.operation, ROCP_CALLBACK_PHASE_ENTER, &payload}, id);
+    notify(listeners, (struct rocp_callback){call.kind, call.operation, ROCP_CALLBACK_PHASE_EXIT, &payload}, id);
+}
+
 static void kernel(struct fake_timing timing, struct rocp_dispatch_info info)
 {
     info.size = sizeof info;
     struct rocp_kernel record = {.head = {sizeof record, ROCP_BUFFER_TRACING_KERNEL_DISPATCH, 2},
                                  .dispatch_info = info};
     record.correlation_id = correlate(timing, ROCP_EXTERNAL_CORRELATION_REQUEST_KERNEL_DISPATCH);
+    announce(&record);
     record.span = span_of(timing);
     put(&record, record.head, record.span.end_timestamp);
     fake_count(&record);

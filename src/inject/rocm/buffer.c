@@ -5,6 +5,7 @@
 #include "inject/common/keep_errno.h"
 #include "inject/core/exits.h"
 #include "inject/rocm/calls.h"
+#include "inject/rocm/in_flight.h"
 #include "inject/rocm/records.h"
 
 // The SDK keeps 32 bytes of headers for each byte of this, and clears half of them in every flush.
@@ -23,8 +24,10 @@ static bool read_record(const struct rocp_header *header, const struct device_ti
 {
     if (!header->payload)
         return false;
-    if (header->kind == ROCP_BUFFER_TRACING_KERNEL_DISPATCH)
+    if (header->kind == ROCP_BUFFER_TRACING_KERNEL_DISPATCH) {
+        rocm_in_flight_remove(header->payload);
         return rocm_record_kernel(header->payload, clocks);
+    }
     if (header->kind == ROCP_BUFFER_TRACING_MEMORY_COPY)
         return rocm_record_copy(header->payload, clocks);
     if (scratch_kind && header->kind == scratch_kind)
@@ -47,6 +50,8 @@ static void receive(rocp_id context, rocp_id from, struct rocp_header **headers,
     }
     uint64_t dropped = dropped_so_far > dropped_before ? dropped_so_far - dropped_before : 0;
     dropped_before += dropped;
+    if (dropped)
+        rocm_in_flight_forget();
     rocm_records_unlock();
     atomic_fetch_sub(&outstanding, (int64_t)(work + dropped));
     if (dropped)
@@ -59,13 +64,20 @@ static bool poll_results(void)
 {
     if (!atomic_load(&is_open))
         return false;
-    rocm_sdk.flush_buffer(buffer);
+    bool is_flushed = rocm_sdk.flush_buffer(buffer) == ROCP_STATUS_SUCCESS;
     // The program's wait for its work may return before the SDK's thread has written the record.
     for (int ms = 0; recorder_poll_is_last() && atomic_load(&outstanding) > 0 && ms < LAST_POLL_MS; ms++) {
         nanosleep(&(struct timespec){0, 1000000}, NULL);
         rocm_sdk.flush_buffer(buffer);
     }
-    return atomic_load(&outstanding) > 0;
+    if (atomic_load(&outstanding) <= 0)
+        return false;
+    if (is_flushed) {
+        rocm_records_lock();
+        rocm_in_flight_name_overdue();
+        rocm_records_unlock();
+    }
+    return true;
 }
 
 void rocm_buffer_expect(unsigned work_count)

@@ -36,4 +36,10 @@ static inline uint32_t rocm_launching_stream(const struct rocp_correlation *work
     return (uint32_t)(work->external >> 32);
 }
 
+// Where the SDK does not tell streams apart, a hardware queue stands for those that share it.
+static inline uint32_t rocm_kernel_stream(rocp_id queue, const struct rocp_correlation *work)
+{
+    return rocm_sdk_tells_streams() ? rocm_launching_stream(work) : (uint32_t)queue;
+}
+
 #endif

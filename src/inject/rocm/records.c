@@ -167,10 +167,8 @@ HOT const struct rocm_agent *agent_of(const struct rocp_dispatch_info *dispatch)
 HOT void describe(struct event *event, const struct rocm_agent *agent, const struct rocp_dispatch_info *dispatch,
                   const struct rocp_correlation *correlation, struct kernel *kernel)
 {
-    // Otherwise a hardware queue stands for the streams that share it.
-    uint32_t stream = rocm_sdk_tells_streams() ? rocm_launching_stream(correlation) : (uint32_t)dispatch->queue_id;
     event_begin(event, EVENT_KERNEL);
-    event_set(event, COL_TRACK, stream_track(agent, stream));
+    event_set(event, COL_TRACK, stream_track(agent, rocm_kernel_stream(dispatch->queue_id, correlation)));
     event_set(event, COL_CORRELATION, rocm_launching_call(correlation));
     // A grid need not be a whole number of blocks, so readers convert it.
     event_set(event, COL_FLAGS, FLAG_GRID_IN_ITEMS);

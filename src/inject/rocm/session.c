@@ -5,6 +5,7 @@
 #include "inject/rocm/calls.h"
 #include "inject/rocm/counters.h"
 #include "inject/rocm/entry.h"
+#include "inject/rocm/in_flight.h"
 #include "inject/rocm/records.h"
 #include "inject/rocm/rest.h"
 #include "inject/rocm/roctx.h"
@@ -33,10 +34,18 @@ static __attribute__((noinline)) void observe_rare(const struct rocp_callback *c
         rocm_roctx_observe(call);
 }
 
-HOT void observe(const struct rocp_callback *call, uint64_t correlation, rocp_id context)
+static void observe_dispatch(const struct rocp_callback *call, const struct rocp_correlation *correlation)
+{
+    if (call->operation == ROCP_KERNEL_DISPATCH_ENQUEUE && call->phase == ROCP_CALLBACK_PHASE_ENTER)
+        rocm_in_flight_add(call->payload, correlation);
+}
+
+HOT void observe(const struct rocp_callback *call, const struct rocp_correlation *correlation, rocp_id context)
 {
     if (call->kind <= ROCP_CALLBACK_TRACING_HIP_COMPILER_API)
-        rocm_calls_observe(call, correlation, context);
+        rocm_calls_observe(call, correlation->internal, context);
+    else if (call->kind == ROCP_CALLBACK_TRACING_KERNEL_DISPATCH)
+        observe_dispatch(call, correlation);
     else if (call->kind == ROCP_CALLBACK_TRACING_HIP_STREAM)
         rocm_calls_observe_stream(call);
     else
@@ -46,13 +55,13 @@ HOT void observe(const struct rocp_callback *call, uint64_t correlation, rocp_id
 static void observe_6(struct rocp_callback_6 record, void *call_data, void *data)
 {
     (void)call_data, (void)data;
-    observe(&record.call, record.correlation_id.internal, record.context_id);
+    observe(&record.call, &record.correlation_id, record.context_id);
 }
 
 static void observe_7(struct rocp_callback_7 record, void *call_data, void *data)
 {
     (void)call_data, (void)data;
-    observe(&record.call, record.correlation_id.internal, record.context_id);
+    observe(&record.call, &record.correlation_id, record.context_id);
 }
 
 // No operations stands for all.
@@ -103,6 +112,7 @@ static bool traces_roctx(void)
 static void forget_after_fork(void)
 {
     rocm_records_forget_after_fork();
+    rocm_in_flight_forget();
     rocm_records_unlock();
     rocm_buffer_forget_after_fork();
     rocm_roctx_forget_after_fork();
@@ -117,6 +127,9 @@ static bool trace_devices(void)
     if (unregistered && strcmp(unregistered, "1") == 0)
         recorder_problem(PROBLEM_ROCM_HSA_HIDDEN, 1, NULL);
     always_observe(ROCP_CALLBACK_TRACING_CODE_OBJECT, "name kernels");
+    // On the context that has the records, so that each kernel that is seen here gets one, with the same correlation.
+    subscribe(rocm_sdk.work_context, ROCP_CALLBACK_TRACING_KERNEL_DISPATCH, &(int32_t){ROCP_KERNEL_DISPATCH_ENQUEUE}, 1,
+              "follow kernels that are enqueued");
     if (rocm_sdk_tells_streams())
         always_observe(ROCP_CALLBACK_TRACING_HIP_STREAM, "tell streams apart");
     return true;

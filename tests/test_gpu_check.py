@@ -72,7 +72,7 @@ def has_ended(pid):
 @needs_programs
 @pytest.mark.parametrize(
     ("groups", "least_passes"),
-    [("cuda", 12), ("features migrations", 12), ("endings profilers", 9), ("overhead counters long_run", 9)],
+    [("cuda", 12), ("features migrations", 12), ("endings hangs profilers", 11), ("overhead counters long_run", 9)],
 )
 def test_the_checks_pass_on_the_fakes(groups, least_passes):
     assert "nothing about hardware" in gpu_test("--fake", PATIENT, *groups.split())

@@ -8,6 +8,7 @@
 #define FAKE_DEVICE_COUNT 2
 #define FAKE_REGISTERS 40
 #define FAKE_STATIC_SHARED 256
+#define FAKE_UNTIL_RELEASED UINT64_C(1000000000000000000) // a duration, for the last work of a stream
 
 struct fake_work {
     CUpti_ActivityKind kind;
@@ -19,6 +20,7 @@ struct fake_work {
     uint64_t bytes, address;
     uint8_t direction, from, to;
     bool frees;
+    bool has_times; // in its place in a buffer, for good
 };
 
 struct CUstream_st {
@@ -56,6 +58,9 @@ extern struct fake_tally {
     _Atomic uint64_t callbacks, records;
     _Atomic bool instruments_kernels;
 } fake_tally;
+
+// When the program set the flag that such work spins on, or 0.
+extern _Atomic uint64_t fake_released_ns;
 
 // The driver takes one copy of CUPTI at a time. NULL detaches it.
 bool fake_attach(const struct fake_tool *tool);

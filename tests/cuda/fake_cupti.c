@@ -1,5 +1,8 @@
 // CUPTI as its headers describe it. A record takes its place in a buffer at the launch and gets its times when the
 // work has ended, and only a forced flush returns a buffer with an incomplete record. FAKE_CUDA lists faults to add.
+//
+// NVIDIA does not say what a buffer shows while CUPTI has it. Here each flush fills in the times of work that has
+// ended. The faults whose names begin with "held_" are the other things that it might do.
 #include "fake.h"
 
 #include <pthread.h>
@@ -264,12 +267,19 @@ static struct buffer *new_buffer(void)
     return buffer;
 }
 
+static bool writes_in_place(void)
+{
+    return !fake_has_fault("held_blank") && !fake_has_fault("reverse");
+}
+
 static void append(const struct fake_work *work)
 {
     if (buffers && buffers->used + record_size(work->kind) > buffers->size)
         buffers->full = true;
     if (!buffers || buffers->full)
         buffers = new_buffer();
+    if (writes_in_place())
+        write_record(buffers->data + buffers->used, work, (struct clock_pair){0, 0});
     buffers->work[buffers->count++] = *work;
     buffers->used += record_size(work->kind);
     if (work->start_ns + work->duration_ns > buffers->complete_ns)
@@ -292,7 +302,8 @@ static void deliver(struct buffer *buffer)
     uint8_t *place = buffer->data;
     for (size_t i = 0; i < buffer->count; i++) {
         const struct fake_work *work = &buffer->work[fake_has_fault("reverse") ? buffer->count - 1 - i : i];
-        write_record(place, work, now);
+        if (!work->has_times)
+            write_record(place, work, now);
         if (fake_has_fault("unreadable") && work->name && work->address == FAULT_PERIOD)
             ((CUpti_Activity *)place)->kind = CUPTI_ACTIVITY_KIND_INVALID;
         place += record_size(work->kind);
@@ -309,6 +320,33 @@ static void deliver(struct buffer *buffer)
         complete(NULL, 0, again, size, size >= buffer->used ? buffer->used : 0);
     enter_buffer_callback(false);
     free(buffer);
+}
+
+static void release_work(struct buffer *buffer)
+{
+    buffer->complete_ns = 0;
+    for (struct fake_work *work = buffer->work; work < buffer->work + buffer->count; work++) {
+        if (work->duration_ns == FAKE_UNTIL_RELEASED)
+            work->duration_ns = fake_released_ns > work->start_ns ? fake_released_ns - work->start_ns : 1;
+        if (work->start_ns + work->duration_ns > buffer->complete_ns)
+            buffer->complete_ns = work->start_ns + work->duration_ns;
+    }
+}
+
+static void fill_in_times(struct buffer *buffer)
+{
+    struct clock_pair now = read_pair();
+    uint64_t error_ns = fake_has_fault("held_raw") ? UINT64_C(3600000000000) : fake_has_fault("held_offset") ? 1000 : 0;
+    uint8_t *place = buffer->data;
+    for (struct fake_work *work = buffer->work; work < buffer->work + buffer->count;
+         place += record_size(work++->kind)) {
+        if (work->has_times || work->start_ns + work->duration_ns > now.ns)
+            continue;
+        struct fake_work shown = *work;
+        shown.start_ns += error_ns;
+        write_record(place, &shown, (struct clock_pair){now.ns + error_ns, now.ticks + error_ns});
+        work->has_times = !error_ns;
+    }
 }
 
 static void deliver_ready(bool only_full, bool forced)
@@ -379,7 +417,11 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
         fake_sleep_until(fake_now_ns() + 2000000);
     pthread_mutex_lock(&lock);
     flushes++;
+    for (struct buffer *buffer = buffers; buffer && fake_released_ns; buffer = buffer->next)
+        release_work(buffer);
     deliver_ready(false, flag == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    for (struct buffer *held = buffers; held && writes_in_place() && !fake_has_fault("held_stale"); held = held->next)
+        fill_in_times(held);
     append_overhead(CUPTI_ACTIVITY_OVERHEAD_CUPTI_BUFFER_FLUSH);
     pthread_mutex_unlock(&lock);
     return CUPTI_SUCCESS;

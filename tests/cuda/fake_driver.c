@@ -52,6 +52,7 @@ void fake_count_kernels(unsigned (*count)(const struct fake_work *kernel))
 }
 
 struct fake_tally fake_tally;
+_Atomic uint64_t fake_released_ns;
 
 bool fake_attach(const struct fake_tool *attached)
 {
@@ -311,6 +312,8 @@ CUresult fake_submit(CUstream stream, struct fake_work work)
         idle_ns[work.device] = stream->free_ns;
     pthread_mutex_unlock(&lock);
     report(&work);
+    if (fake_has_fault("launch_blocking"))
+        fake_sleep_until(work.start_ns + work.duration_ns);
     return CUDA_SUCCESS;
 }
 

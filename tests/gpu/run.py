@@ -33,6 +33,7 @@ ORDER = [
     "hip",
     "pytorch",
     "endings",
+    "hangs",
     "overhead",
     "features",
     "counters",

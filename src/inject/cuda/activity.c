@@ -20,13 +20,6 @@ struct reading {
     uint64_t duplicates, spoilt_by_step, unfinished;
 };
 
-struct work {
-    uint64_t start, end;
-    uint64_t serial; // tells apart the work of one launch
-    uint64_t node;   // of a graph, or 0
-    uint32_t device, context, stream, correlation;
-};
-
 // Guards `seen`. The recorder's lock and those of the tracks and the graphs are taken under it.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 // The fingerprints of recent records, in two sets. When the newer is half full, the older is emptied and takes over.
@@ -89,12 +82,13 @@ static void record_timed(struct reading *reading, struct event *event, uint64_t 
     recorder_event(event, start_ticks, end_ticks);
 }
 
-static void record_work(struct reading *reading, struct event *event, const struct work *work)
+static void record_work(struct reading *reading, struct event *event, const struct cuda_work *work)
 {
     const uint64_t identity[] = {record_pair(event->kind, work->correlation), work->start, work->end, work->serial,
                                  record_pair(work->context, work->stream)};
     if (is_duplicate(reading, identity, sizeof identity / sizeof *identity))
         return;
+    event_set(event, COL_NAME, recorder_name(work->name));
     event_set(event, COL_TRACK, cuda_stream_track(work->device, work->context, work->stream));
     event_set(event, COL_CORRELATION, cuda_work_correlation(work->correlation));
     uint8_t args[ORIGIN_ARGS_MAX];
@@ -102,10 +96,6 @@ static void record_work(struct reading *reading, struct event *event, const stru
         cuda_graphs_set_origin(event, work->node, args);
     record_timed(reading, event, work->start, work->end);
 }
-
-#define WORK_OF(record, number)                                                                                        \
-    (&(struct work){(record)->start, (record)->end, number, (record)->graphNodeId, (record)->deviceId,                 \
-                    (record)->contextId, (record)->streamId, (record)->correlationId})
 
 static struct block_placement placement_in(const CUpti_ActivityKernel9 *kernel)
 {
@@ -117,13 +107,12 @@ static struct block_placement placement_in(const CUpti_ActivityKernel9 *kernel)
     };
 }
 
-static void read_kernel(struct reading *reading, const CUpti_ActivityKernel9 *kernel)
+static void read_kernel(struct reading *reading, const CUpti_ActivityKernel9 *kernel, const struct cuda_work *work)
 {
     if (UNLIKELY(cuda_counter_plan) && cuda_counters_is_replay(kernel->correlationId))
         return;
     struct event event;
     event_begin(&event, EVENT_KERNEL);
-    event_set(&event, COL_NAME, recorder_name(kernel->name ? kernel->name : "(unnamed kernel)"));
     event_set(&event, COL_GRID_X, kernel->gridX);
     event_set(&event, COL_GRID_Y, kernel->gridY);
     event_set(&event, COL_GRID_Z, kernel->gridZ);
@@ -139,7 +128,7 @@ static void read_kernel(struct reading *reading, const CUpti_ActivityKernel9 *ke
         event_set(&event, COL_ID, kernel->graphId);
     if (UNLIKELY(cuda_counter_plan) && cuda_counters_spoil_times(kernel))
         event_add_flags(&event, FLAG_BAD_TIME | FLAG_UNTIMED);
-    record_work(reading, &event, WORK_OF(kernel, (uint64_t)kernel->gridId << 32 ^ kernel->graphNodeId));
+    record_work(reading, &event, work);
 }
 
 static enum memory_kind memory_kind_of(unsigned kind)
@@ -177,33 +166,61 @@ static enum copy_direction direction_of(unsigned kind)
 static void begin_copy(struct event *event, unsigned kind, unsigned from, unsigned to, uint64_t bytes)
 {
     event_begin(event, EVENT_COPY);
-    event_set(event, COL_NAME, recorder_name(copy_name(direction_of(kind))));
     event_set(event, COL_VALUE, (int64_t)bytes);
     event_set(event, COL_DETAIL, copy_detail(direction_of(kind), memory_kind_of(from), memory_kind_of(to)));
 }
 
-static void read_copy(struct reading *reading, const CUpti_ActivityMemcpy5 *copy)
+static void read_copy(struct reading *reading, const CUpti_ActivityMemcpy5 *copy, const struct cuda_work *work)
 {
     struct event event;
     begin_copy(&event, copy->copyKind, copy->srcKind, copy->dstKind, copy->bytes);
-    record_work(reading, &event, WORK_OF(copy, copy->graphNodeId));
+    record_work(reading, &event, work);
 }
 
-static void read_peer_copy(struct reading *reading, const CUpti_ActivityMemcpyPtoP4 *copy)
+static void read_peer_copy(struct reading *reading, const CUpti_ActivityMemcpyPtoP4 *copy, const struct cuda_work *work)
 {
     struct event event;
     begin_copy(&event, copy->copyKind, copy->srcKind, copy->dstKind, copy->bytes);
     event_set(&event, COL_ID, copy->srcDeviceId == copy->deviceId ? copy->dstDeviceId : copy->srcDeviceId);
-    record_work(reading, &event, WORK_OF(copy, copy->graphNodeId));
+    record_work(reading, &event, work);
 }
 
-static void read_fill(struct reading *reading, const CUpti_ActivityMemset4 *fill)
+static void read_fill(struct reading *reading, const CUpti_ActivityMemset4 *fill, const struct cuda_work *work)
 {
     struct event event;
     event_begin(&event, EVENT_FILL);
-    event_set(&event, COL_NAME, recorder_name("Memset"));
     event_set(&event, COL_VALUE, (int64_t)fill->bytes);
-    record_work(reading, &event, WORK_OF(fill, fill->graphNodeId));
+    record_work(reading, &event, work);
+}
+
+#define WORK_OF(record, number, text)                                                                                  \
+    ((struct cuda_work){(record)->start, (record)->end, (number) ^ (record)->graphNodeId, (record)->graphNodeId,       \
+                        (record)->deviceId, (record)->contextId, (record)->streamId, (record)->correlationId, text})
+
+bool cuda_activity_work(const CUpti_Activity *record, struct cuda_work *work)
+{
+    const void *fields = record;
+    const CUpti_ActivityKernel9 *kernel = fields;
+    const CUpti_ActivityMemcpy5 *copy = fields;
+    const CUpti_ActivityMemcpyPtoP4 *peer_copy = fields;
+    const CUpti_ActivityMemset4 *fill = fields;
+    switch (record->kind) {
+    case CUPTI_ACTIVITY_KIND_KERNEL:
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+        *work = WORK_OF(kernel, (uint64_t)kernel->gridId << 32, kernel->name ? kernel->name : "(unnamed kernel)");
+        return true;
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+        *work = WORK_OF(copy, 0, copy_name(direction_of(copy->copyKind)));
+        return true;
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+        *work = WORK_OF(peer_copy, 0, copy_name(direction_of(peer_copy->copyKind)));
+        return true;
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+        *work = WORK_OF(fill, 0, "Memset");
+        return true;
+    default:
+        return false;
+    }
 }
 
 // The driver moves managed pages when they are touched or prefetched. No call or stream goes with that.
@@ -304,19 +321,21 @@ static void read_overhead(struct reading *reading, const CUpti_ActivityOverhead 
 static void read_record(struct reading *reading, const CUpti_Activity *record)
 {
     const void *fields = record;
+    struct cuda_work work;
+    cuda_activity_work(record, &work);
     switch (record->kind) {
     case CUPTI_ACTIVITY_KIND_KERNEL:
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-        read_kernel(reading, fields);
+        read_kernel(reading, fields, &work);
         break;
     case CUPTI_ACTIVITY_KIND_MEMCPY:
-        read_copy(reading, fields);
+        read_copy(reading, fields, &work);
         break;
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
-        read_peer_copy(reading, fields);
+        read_peer_copy(reading, fields, &work);
         break;
     case CUPTI_ACTIVITY_KIND_MEMSET:
-        read_fill(reading, fields);
+        read_fill(reading, fields, &work);
         break;
     case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
         read_migration(reading, fields);
@@ -332,26 +351,40 @@ static void read_record(struct reading *reading, const CUpti_Activity *record)
     }
 }
 
-void cuda_activity_read(uint8_t *records, size_t size, bool cuts_work_short)
+// Returns why it stopped.
+static CUptiResult read_all(uint8_t *records, size_t size, bool cuts_work_short, const struct record_filter *filter)
 {
     cuda_clock_compare();
     struct reading reading = {.now_ticks = recorder_ticks(), .cuts_work_short = cuts_work_short};
     CUpti_Activity *record = NULL;
     CUptiResult result;
-    while ((result = cupti.cuptiActivityGetNextRecord(records, size, &record)) == CUPTI_SUCCESS) {
+    for (size_t i = 0; (result = cupti.cuptiActivityGetNextRecord(records, size, &record)) == CUPTI_SUCCESS; i++) {
+        if (filter && !filter->admits(filter->context, i, record))
+            continue;
         pthread_mutex_lock(&lock);
         read_record(&reading, record);
         pthread_mutex_unlock(&lock);
     }
-    if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
-        recorder_problem(PROBLEM_CUDA_UNREADABLE_RECORDS, 1,
-                         "CUPTI could not read the rest of one of its buffers (%s). This can happen when a thread is "
-                         "still launching work at exit: join it, and wait for the device first.",
-                         cupti_result_name(result));
     if (reading.unfinished)
         recorder_problem(PROBLEM_CUDA_WORK_UNFINISHED, reading.unfinished, NULL);
     if (reading.spoilt_by_step)
         recorder_problem(PROBLEM_CUDA_TIMES_SPOILT, reading.spoilt_by_step, NULL);
     if (reading.duplicates)
         recorder_problem(PROBLEM_CUDA_DUPLICATES, reading.duplicates, NULL);
+    return result;
+}
+
+void cuda_activity_read(uint8_t *records, size_t size, bool cuts_work_short, const struct record_filter *filter)
+{
+    CUptiResult result = read_all(records, size, cuts_work_short, filter);
+    if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
+        recorder_problem(PROBLEM_CUDA_UNREADABLE_RECORDS, 1,
+                         "CUPTI could not read the rest of one of its buffers (%s). This can happen when a thread is "
+                         "still launching work at exit: join it, and wait for the device first.",
+                         cupti_result_name(result));
+}
+
+void cuda_activity_read_early(uint8_t *records, size_t size, const struct record_filter *filter)
+{
+    read_all(records, size, false, filter);
 }

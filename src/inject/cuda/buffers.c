@@ -1,6 +1,7 @@
 // CUPTI writes a record when work is launched, and fills in its times when it has run. An ordinary flush returns only
 // the buffers whose records are all complete, and a forced one loses the times of the rest. On a device that is never
 // idle, the buffer being filled is therefore held until it is full. So buffers are sized to fill in about 100 ms.
+// held.h says what is done about a buffer that is held for longer.
 //
 // `lent_lock` is never held across a call to CUPTI. `flush_lock` is held across a flush, and so comes first.
 #include "inject/cuda/buffers.h"
@@ -8,8 +9,10 @@
 #include "inject/common/keep_errno.h"
 #include "inject/core/exits.h"
 #include "inject/cuda/activity.h"
+#include "inject/cuda/calls.h"
 #include "inject/cuda/clock.h"
 #include "inject/cuda/graphs.h"
+#include "inject/cuda/held.h"
 #include "inject/cuda/kinds.h"
 #include "inject/cuda/session.h"
 
@@ -24,12 +27,20 @@
 #define FLUSH_SHARE 200
 #define FLUSH_BURST_NS (5 * MILLISECOND)
 #define FLUSH_LOCK_WAIT_NS (20 * MILLISECOND)
+// The second poll after the one that first saw a buffer to be the oldest.
+#define HELD_NS (150 * MILLISECOND)
+// No record has this many zero words in a row.
+#define UNUSED_WORDS 128
 
 // The records have an allocation to themselves, since another client of CUPTI may be handed it, and free it.
 struct lent_buffer {
     struct lent_buffer *next;
     uint64_t number;
-    uint8_t *records;
+    uint8_t *records; // zeroed, so that only CUPTI's records are ever seen in it
+    size_t size;
+    int64_t lent_at_ns;
+    bool is_back;
+    struct held_buffer *held; // NULL until it is looked at
 };
 
 static pthread_mutex_t lent_lock = PTHREAD_MUTEX_INITIALIZER, flush_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -78,7 +89,11 @@ static size_t note_lent(struct lent_buffer *buffer)
 {
     pthread_mutex_lock(&lent_lock);
     size_t size = choose_size();
-    *buffer = (struct lent_buffer){lent, atomic_load(&lent_count) + 1, malloc(size)};
+    *buffer = (struct lent_buffer){.next = lent,
+                                   .number = atomic_load(&lent_count) + 1,
+                                   .records = calloc(1, size),
+                                   .size = size,
+                                   .lent_at_ns = lent_at_ns};
     if (buffer->records) {
         lent = buffer;
         atomic_store(&lent_count, buffer->number);
@@ -103,14 +118,31 @@ static void lend_buffer(uint8_t **records, size_t *size, size_t *records_max)
     *size = *records ? BUFFER_SIZE_MIN : 0;
 }
 
+// With `lent_lock` held. It points to NULL if the buffer is not listed.
+static struct lent_buffer **link_to(const uint8_t *records)
+{
+    struct lent_buffer **link = &lent;
+    while (*link && (*link)->records != records)
+        link = &(*link)->next;
+    return link;
+}
+
+static struct held_buffer *stop_looking_at(const uint8_t *records)
+{
+    pthread_mutex_lock(&lent_lock);
+    struct lent_buffer *buffer = *link_to(records);
+    struct held_buffer *held = buffer ? buffer->held : NULL;
+    if (buffer)
+        buffer->is_back = true;
+    pthread_mutex_unlock(&lent_lock);
+    return held;
+}
+
 // A buffer that comes back part empty was flushed, and says that the next need be no larger than what was used.
 static struct lent_buffer *take_back(const uint8_t *records, size_t used)
 {
     pthread_mutex_lock(&lent_lock);
-    struct lent_buffer **link = &lent;
-    while (*link && (*link)->records != records)
-        link = &(*link)->next;
-    struct lent_buffer *buffer = *link;
+    struct lent_buffer **link = link_to(records), *buffer = *link;
     if (buffer)
         *link = buffer->next;
     if (used < next_size / 8 && next_size > BUFFER_SIZE_MIN)
@@ -138,12 +170,73 @@ static void receive_buffer(CUcontext context, uint32_t stream, uint8_t *records,
     CUDA_OWN_WORK;
     (void)context, (void)stream, (void)size;
     if (is_collecting()) {
-        if (records && used)
-            cuda_activity_read(records, used, atomic_load(&cuts_work_short));
+        if (records)
+            cuda_held_deliver(stop_looking_at(records), records, used, atomic_load(&cuts_work_short));
         count_dropped();
         free(take_back(records, used));
     }
     free(records);
+}
+
+// ---- Buffers that are held back
+
+// CUPTI may be writing meanwhile, which held.c allows for. Returns the size of the copy, which ends in zeros unless the
+// buffer is full.
+static __attribute__((no_sanitize("thread"))) size_t copy_used_part(uint64_t *copy, const struct lent_buffer *buffer)
+{
+    const volatile uint64_t *words = (const volatile void *)buffer->records;
+    size_t count = 0;
+    for (size_t zeros = 0; count < buffer->size / sizeof *words && zeros < UNUSED_WORDS; count++)
+        zeros = (copy[count] = words[count]) ? 0 : zeros + 1;
+    return count && copy[0] ? count * sizeof *words : 0;
+}
+
+// With `lent_lock` held.
+static struct lent_buffer *oldest_after(uint64_t number)
+{
+    struct lent_buffer *oldest = NULL;
+    for (struct lent_buffer *buffer = lent; buffer && buffer->number > number; buffer = buffer->next)
+        oldest = buffer->is_back ? oldest : buffer;
+    return oldest;
+}
+
+// While buffers come back in turn, there is no need to look.
+static bool oldest_is_stuck(void)
+{
+    static uint64_t number;
+    static int64_t since_ns;
+    pthread_mutex_lock(&lent_lock);
+    const struct lent_buffer *oldest = oldest_after(0);
+    uint64_t oldest_number = oldest ? oldest->number : 0;
+    pthread_mutex_unlock(&lent_lock);
+    since_ns = oldest_number == number ? since_ns : now_ns();
+    number = oldest_number;
+    return number && now_ns() - since_ns >= HELD_NS;
+}
+
+// Looks at the buffer after `*number`, if that has been out for long.
+static bool look_at_next(uint64_t *number)
+{
+    pthread_mutex_lock(&lent_lock);
+    struct lent_buffer *buffer = oldest_after(*number);
+    uint64_t *copy = buffer && now_ns() - buffer->lent_at_ns >= HELD_NS ? malloc(buffer->size) : NULL;
+    struct held_buffer *held = copy ? cuda_held_share(&buffer->held) : NULL;
+    size_t size = held ? copy_used_part(copy, buffer) : 0;
+    *number = held ? buffer->number : 0;
+    pthread_mutex_unlock(&lent_lock);
+    if (held)
+        cuda_held_look(held, (uint8_t *)copy, size);
+    free(copy);
+    return held != NULL;
+}
+
+static void look_at_held_buffers(void)
+{
+    if (!cuda_held_may_look() || !oldest_is_stuck())
+        return;
+    for (uint64_t number = 0; look_at_next(&number);)
+        continue;
+    cuda_held_end_look();
 }
 
 // ---- Flushing
@@ -167,7 +260,7 @@ static bool lock_flushing(int64_t wait_ns)
     return pthread_mutex_timedlock(&flush_lock, &until) == 0;
 }
 
-static void flush_locked(uint32_t flag)
+static bool flush_locked(uint32_t flag)
 {
     static atomic_flag reported = ATOMIC_FLAG_INIT;
     atomic_store(&launched_since_flush, false);
@@ -176,16 +269,17 @@ static void flush_locked(uint32_t flag)
     if (result != CUPTI_SUCCESS && flag && !atomic_flag_test_and_set(&reported))
         recorder_problem(PROBLEM_CUDA_LAST_RECORDS_LOST, 1, "CUPTI could not deliver its last records (%s).",
                          cupti_result_name(result));
+    return result == CUPTI_SUCCESS;
 }
 
 // A stray driver call can invalidate a stream capture, so flushing waits for its end.
-static bool flush_completed(void)
+static bool flush_completed(bool looks_at_the_rest)
 {
     if (cuda_graphs_capturing() || !lock_flushing(FLUSH_LOCK_WAIT_NS))
         return false;
     bool is_open = cuda_session_is_open();
-    if (is_open)
-        flush_locked(0);
+    if (is_open && flush_locked(0) && looks_at_the_rest)
+        look_at_held_buffers();
     pthread_mutex_unlock(&flush_lock);
     return is_open;
 }
@@ -240,15 +334,21 @@ static bool poll_results(void)
         if (cuda_session_is_open())
             drain_locked(CUDA_EXIT_WAIT_NS);
         pthread_mutex_unlock(&flush_lock);
-    } else if ((awaits_migrations || cuda_buffers_hold_work()) && flush_completed()) {
+    } else if ((awaits_migrations || cuda_buffers_hold_work() || cuda_calls_are_open()) && flush_completed(true)) {
         awaits_migrations = awaits_migrations && was_on && !recorder_program_has_no_threads();
     }
-    return cuda_session_is_open() && (awaits_migrations || cuda_buffers_hold_work());
+    return cuda_session_is_open() && (awaits_migrations || cuda_calls_are_open() || cuda_buffers_hold_work());
+}
+
+static struct poller poller = {.poll = poll_results};
+
+void cuda_buffers_expect_call(void)
+{
+    recorder_arm(&poller);
 }
 
 void cuda_buffers_expect_work(void)
 {
-    static struct poller poller = {.poll = poll_results};
     await_lent_buffers();
     if (!atomic_load_explicit(&launched_since_flush, memory_order_relaxed))
         atomic_store(&launched_since_flush, true);
@@ -258,7 +358,7 @@ void cuda_buffers_expect_work(void)
 void cuda_buffers_flush(void)
 {
     uint64_t began = recorder_ticks();
-    if (cuda_buffers_hold_work() && flush_completed())
+    if (cuda_buffers_hold_work() && flush_completed(false))
         cuda_record_overhead("Flushing CUPTI", began);
 }
 
@@ -290,6 +390,7 @@ bool cuda_buffers_drain(int64_t wait_ns)
 CUptiResult cuda_buffers_start(void)
 {
     cuda_activity_start(cupti.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM) == CUPTI_SUCCESS);
+    cuda_held_start();
     CUptiResult result = cuda_clock_start();
     if (result == CUPTI_SUCCESS)
         result = cupti.cuptiActivityRegisterCallbacks(lend_buffer, receive_buffer);

@@ -12,6 +12,8 @@ CUptiResult cuda_buffers_start(void);
 // Leaves CUPTI as another client expects to find it.
 void cuda_buffers_stop(void);
 
+// A call has begun that may queue device work, and then wait for it.
+void cuda_buffers_expect_call(void);
 // A call may have queued device work.
 void cuda_buffers_expect_work(void);
 // Whether some of that work has yet to be delivered.

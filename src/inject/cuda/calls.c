@@ -227,7 +227,8 @@ static void prepare_for(const struct cuda_function *function, const CUpti_Callba
 
 static void enter(struct cuda_function *function, const CUpti_CallbackData *call)
 {
-    if (cuda_session_is_open())
+    bool is_open = cuda_session_is_open();
+    if (is_open)
         prepare_for(function, call);
     if (function->action == ACTION_PROFILER_STOP)
         recorder_stop_capture();
@@ -241,10 +242,13 @@ static void enter(struct cuda_function *function, const CUpti_CallbackData *call
     }
     recorder_call_begin(&function->site);
     outermost.treatment = recorder_call_is_skipped() ? CALL_SKIPPED : CALL_RECORDED;
-    if (outermost.treatment == CALL_RECORDED)
-        atomic_fetch_add(&recorded_calls_open, 1);
-    else
+    if (outermost.treatment == CALL_SKIPPED) {
         skip_work_of(function, call);
+        return;
+    }
+    atomic_fetch_add(&recorded_calls_open, 1);
+    if (is_open && may_queue(function))
+        cuda_buffers_expect_call();
 }
 
 // A call that was under way when its callback was turned off never shows its exit.

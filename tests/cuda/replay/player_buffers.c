@@ -57,12 +57,12 @@ struct loan {
 static struct loan *loans;
 static size_t loan_count, loans_repaid;
 
-// The buffer that the back end is reading.
-static struct {
+// The buffer that the back end is reading. One that is still out shows nothing.
+static _Thread_local struct {
     size_t *offsets;
     size_t count, next;
     CUptiResult ending;
-} lent;
+} lent = {.ending = CUPTI_ERROR_MAX_LIMIT_REACHED};
 
 static bool may_deliver(void)
 {

@@ -26,7 +26,7 @@
     X(batched_copies) X(managed_memory) X(pooled_memory) X(mapped_memory) X(virtual_memory) X(counted) \
     X(graph_ranges) X(graph_origins) X(start_in_capture) X(conditional_graph) X(exit_while_running) X(worker_exits) \
     X(device_reset) X(faulting_kernel) X(cupti_client) X(cupti_costs) X(counters_available) X(timed) \
-    X(long_run)
+    X(long_run) X(long_kernel)
 // clang-format on
 #define X(name) void name(char **words);
 CASES(X)

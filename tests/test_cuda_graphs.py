@@ -143,7 +143,8 @@ def test_origins_survive_an_export(form):
 def test_chrome_and_perfetto_show_the_origin():
     record_case("server", 1)
     gpuline("export", TRACE, "--format=chrome", "-o", "t.json")
-    (gemm,) = [event for event in strict_json(Path("t.json").read_bytes())["traceEvents"] if event["name"] == "gemm"]
+    events = strict_json(Path("t.json").read_bytes())["traceEvents"]
+    (gemm,) = [event for event in events if event["name"] == "gemm" and event["cat"] == "kernel"]
     assert (gemm["args"]["captured in"], gemm["args"]["captured operator"]) == (
         "warm up > layer > aten::mm",
         "aten::mm",

@@ -73,7 +73,9 @@ def without_times(rows):
 def findings(trace):
     """The tables, the problems and every event, less what differs from run to run."""
     result = report(trace, "health", *TABLES)
-    events = query(trace, "SELECT * FROM events WHERE kind NOT IN ('overhead', 'stack_sample') OR name LIKE 'CUPTI %'")
+    events = query(
+        trace, "SELECT * FROM events WHERE kind NOT IN ('overhead', 'overdue', 'stack_sample') OR name LIKE 'CUPTI %'"
+    )
     threads = {}
     for event in events:
         threads.setdefault(event["thread"], []).append(event)
@@ -195,7 +197,7 @@ def test_two_replays_agree_to_the_nanosecond():
     stream = tap_case("threads", 60)
     statement = (
         "SELECT kind, name, correlation, duration_ns, start_ns - (SELECT min(start_ns) FROM call_events) AS at "
-        "FROM events WHERE kind NOT IN ('overhead', 'stack_sample') ORDER BY at, kind, correlation"
+        "FROM events WHERE kind NOT IN ('overhead', 'overdue', 'stack_sample') ORDER BY at, kind, correlation"
     )
     for trace in ("a.gpuline", "b.gpuline"):
         replay(stream, trace)

@@ -41,7 +41,7 @@ export function shapeColour({ kind, name, flags }, dark) {
   const strong = dark ? 0.4 : 0.68;
   if (kind === "loss" || flags.some((flag) => TROUBLE.includes(flag))) return pixelOf(0, 0.75, strong);
   if (kind === "copy" || kind === "fill") return pixelOf(38, 0.85, dark ? 0.34 : 0.62);
-  if (flags.includes("waits") || ["stream_wait", "overhead", "window", "system", "frame"].includes(kind))
+  if (flags.includes("waits") || ["stream_wait", "overdue", "overhead", "window", "system", "frame"].includes(kind))
     return pixelOf(218, 0.12, dark ? 0.34 : 0.78);
   const hue = HUES[name.place % HUES.length];
   if (["kernel", "render_pass", "graph", "left_out"].includes(kind)) return pixelOf(hue, dark ? 0.48 : 0.6, strong);

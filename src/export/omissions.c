@@ -54,6 +54,7 @@ void omit_incompleteness(const struct export_job *job)
 void omissions_finish(struct omissions *omissions, const struct export_job *job, const char *details)
 {
     struct health *list = job->omissions;
+    omissions->by_kind[EVENT_OVERDUE] = 0; // the work itself is there, or else the trace is incomplete
     for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
         omit(list, kind_words[kind].name, omissions->by_kind[kind], "The format has no place for %s.",
              kind_words[kind].plural);

@@ -23,6 +23,10 @@ def named(*names):
     return lambda: set(names) <= set(overdue())
 
 
+def named_while_waiting(name):
+    return lambda: name in overdue() and open_calls() in (["cudaDeviceSynchronize"], ["hipDeviceSynchronize"])
+
+
 def stay_hung():
     """For long enough that an event which repeats would have done so."""
     time.sleep(0.7)
@@ -128,7 +132,7 @@ def cuda_hung(*case, until, faults="", major=13, **env):
 )
 def test_cuda_gives_the_work_that_shares_a_buffer_with_a_hung_kernel(major, faults, count):
     finished = {"before": count, "beside": count, "Memset": 1}
-    with cuda_hung("among_others", count, major=major, faults=faults, until=named("spin_on_flag")):
+    with cuda_hung("among_others", count, major=major, faults=faults, until=named_while_waiting("spin_on_flag")):
         stay_hung()
         assert (results(), overdue()) == (finished, ["spin_on_flag"])
         assert launch_of("spin_on_flag") == [("cudaLaunchKernel",)]
@@ -179,7 +183,7 @@ def test_cuda_does_not_blame_a_kernel_that_cupti_could_not_time():
     ],
 )
 def test_cuda_loses_and_repeats_nothing_whatever_a_held_buffer_shows(faults, name, early, problem):
-    with cuda_hung("among_others", 5, faults=faults, until=named(name)):
+    with cuda_hung("among_others", 5, faults=faults, until=named_while_waiting(name)):
         stay_hung()
         assert results()["before"] == early
     assert results() == {"before": 5, "beside": 5, "Memset": 1, "spin_on_flag": 1}
@@ -221,7 +225,7 @@ def test_rocm_names_the_head_of_a_stream(version):
             script.enqueue(number, ns, queue=stream)
     with script.inside("hipDeviceSynchronize"):
         script.add("input")
-    with script.hung(named("stuck"), version):
+    with script.hung(named_while_waiting("stuck"), version):
         stay_hung()
         assert results() == {"before": 1, "beside": 1}
         assert rows("SELECT name, stream FROM events WHERE kind = 'overdue'") == [("stuck", 1)]

@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+static volatile cudaStream_t never_destroyed; // LeakSanitizer must still find it
+
 static void *release_at_end_of_input(void *unused)
 {
     while (getchar() != EOF)
@@ -18,6 +20,7 @@ static cudaStream_t start(void)
     pthread_t thread;
     cudaStream_t stream;
     CHECK(!cudaSetDevice(0) && !cudaStreamCreate(&stream));
+    never_destroyed = stream;
     CHECK(!pthread_create(&thread, NULL, release_at_end_of_input, NULL));
     return stream;
 }

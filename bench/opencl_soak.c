@@ -1,6 +1,6 @@
-// A server that never rests: opencl_soak RANGES_PER_LAUNCH COUNT_FILE. It takes steps until its input closes, and keeps the count
-// of its events in the first 8 bytes of that file. A step has launches from stacks of several depths, ranges of a thousand
-// names, and a wait.
+// A server that never rests: opencl_soak RANGES_PER_LAUNCH COUNT_FILE. It takes steps until its input closes, and keeps
+// the count of its events in the first 8 bytes of that file. A step has launches from stacks of several depths, ranges
+// of a thousand names, and a wait.
 #include "opencl_setup.h"
 
 #include <gpuline/annotate.h>
@@ -21,7 +21,8 @@ static __attribute__((noinline)) void launch_from(int depth, struct setup setup)
     if (depth)
         launch_from(depth - 1, setup);
     else
-        require(clEnqueueNDRangeKernel(setup.queue, setup.kernel, 1, NULL, &(size_t){1}, NULL, 0, NULL, NULL), "launching");
+        require(clEnqueueNDRangeKernel(setup.queue, setup.kernel, 1, NULL, &(size_t){1}, NULL, 0, NULL, NULL),
+                "launching");
     __asm__ volatile(""); // no tail call
 }
 

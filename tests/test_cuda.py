@@ -233,7 +233,7 @@ def test_the_timer_collects_while_the_program_hangs():
                 os.killpg(process.pid, signal.SIGKILL)
     result = report(TRACE, "kernels", "health", "errors")
     kept = calls(result["kernels"])["spin"]
-    # Those that share a buffer with the endless kernel come a moment later.
+    # Those that share a buffer with the endless kernel come some seconds later.
     assert kept >= 70
     assert kept + problems(result)["launch_without_work"] == 81
     assert [(row["name"], row["outcome"]) for row in result["errors"]] == [("cudaDeviceSynchronize", "never returned")]

@@ -97,7 +97,12 @@ def test_node_exporter_serves_two_ranks_of_which_one_hangs():
         first.send("run 5")
         second.do("steps 7")
         second.send("hang")
-        wait_for(lambda: metrics_in("metrics/rank1.prom").ns("seconds_since_progress") > 4e9 and metrics_in("metrics/rank1.prom").one("all_kernel_calls_total") == 7)
+        wait_for(
+            lambda: (
+                metrics_in("metrics/rank1.prom").ns("seconds_since_progress") > 4e9
+                and metrics_in("metrics/rank1.prom").one("all_kernel_calls_total") == 7
+            )
+        )
         scraped = scrape("metrics")
     quiet = scraped.all("seconds_since_progress", "recording")
     assert quiet["rank0"] < quiet["rank1"]

@@ -121,7 +121,7 @@ def cuda_problems():
 
 
 def cuda_hung(*case, until, faults="", major=13, **env):
-    return hung(CUDA, *case, until=until, env=fake_environment(faults, major, **env))
+    return hung(CUDA, *case, until=until, env=fake_environment(faults, major, **env), options=["--on-stall", "600s"])
 
 
 @needs_fakes
@@ -148,6 +148,13 @@ def test_cuda_gives_the_work_that_shares_a_buffer_with_a_hung_kernel(major, faul
 def test_cuda_names_a_kernel_whose_own_launch_blocks():
     with cuda_hung("first_launch", faults="launch_blocking", until=named("spin_on_flag")):
         assert open_calls() == ["cudaLaunchKernel"]
+
+
+@needs_fakes
+def test_cuda_names_a_kernel_that_hangs_for_long_with_no_watch_for_stalls():
+    with hung(CUDA, "among_others", 5, until=named_while_waiting("spin_on_flag"), env=fake_environment()):
+        times = "SELECT o.start_ns - c.start_ns FROM events o JOIN call_events c USING (pid, correlation)"
+        assert rows(f"{times} WHERE o.kind = 'overdue'")[0][0] >= 5e9
 
 
 @needs_fakes

@@ -40,6 +40,7 @@ bool capture_plan_publish(const struct capture_plan *plan, struct control *contr
     struct capture_control *capture = &control->capture;
     struct capture_rules *rules = &capture->rules;
     memcpy(control->traced, plan->traced, TRACED_SIZE);
+    control->watches_stalls = plan->stall_ns != 0;
     *rules = plan->rules;
     rules->starts_paused = plan->delay_ns || capture_plan_has_trigger(plan);
     rules->mutes_markers =

@@ -91,6 +91,7 @@ struct control {
     struct capture_control capture;
     uint32_t stacks;                                 // an enum stack_mode, fixed before the program starts
     _Atomic uint32_t stacks_are_brief;               // the launcher has seen too many different ones
+    uint32_t watches_stalls;                         // fixed before the program starts
     _Atomic uint32_t glimpses_wanted, glimpses_done; // as for flushes
     _Atomic int32_t glimpse_errno;                   // why the last was not written
 };

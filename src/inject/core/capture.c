@@ -8,6 +8,11 @@
 // More than a program prepares ahead of the frame that it shows.
 #define FRAMES_AHEAD_MOST 8
 
+bool recorder_watches_stalls(void)
+{
+    return recorder_control->watches_stalls;
+}
+
 bool recorder_traces(const char *backend)
 {
     return backend_is_traced(recorder_control->traced, backend);

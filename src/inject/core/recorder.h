@@ -32,6 +32,8 @@ uint32_t recorder_process_id(void);
 bool recorder_traces(const char *backend);
 // Whether some marker's name has a meaning, so that markers need their hooks even if they are not traced.
 bool recorder_watches_markers(void);
+// Whether record has --on-stall, and so needs the results and the name of what hangs within a moment.
+bool recorder_watches_stalls(void);
 
 // False while the capture is paused. Records are then dropped here, so asking is only a way to save work: do not time
 // device work that is launched while paused. Keep making definitions, and keep reporting the results of work that was

@@ -29,6 +29,8 @@
 #define FLUSH_LOCK_WAIT_NS (20 * MILLISECOND)
 // The second poll after the one that first saw a buffer to be the oldest.
 #define HELD_NS (150 * MILLISECOND)
+// Looking rests on what NVIDIA does not promise. Unless stalls are watched for, a kernel that is only long is no cause.
+#define HELD_UNWATCHED_NS (5000 * MILLISECOND)
 // No record has this many zero words in a row.
 #define UNUSED_WORDS 128
 
@@ -211,7 +213,7 @@ static bool oldest_is_stuck(void)
     pthread_mutex_unlock(&lent_lock);
     since_ns = oldest_number == number ? since_ns : now_ns();
     number = oldest_number;
-    return number && now_ns() - since_ns >= HELD_NS;
+    return number && now_ns() - since_ns >= (recorder_watches_stalls() ? HELD_NS : HELD_UNWATCHED_NS);
 }
 
 // Looks at the buffer after `*number`, if that has been out for long.

@@ -104,11 +104,11 @@ static bool number_row(void *context, const struct sort_record *record)
 static bool add_rows(struct row_adder *adder)
 {
     struct trace *trace = adder->trace;
-    struct collective_rows own = {.trace = trace,
-                                  .world_size =
-                                      args_integer(buffer_bytes(&trace_catalog(trace)->properties), "world_size", 0),
-                                  .rows = sorter_open(),
-                                  .numbered = adder};
+    struct collective_rows own = {
+        .trace = trace,
+        .world_size = args_integer(buffer_bytes(&trace_catalog(trace)->properties), PROPERTY_WORLD_SIZE, 0),
+        .rows = sorter_open(),
+        .numbered = adder};
     bool ok = own.rows && collectives_visit(trace, add_collective, &own) && sorter_visit(own.rows, number_row, &own);
     sorter_close(own.rows);
     return ok;

@@ -48,4 +48,7 @@ struct clock_sample {
     int64_t most_offset_ns;
 };
 
+// The property of a recording that says how many ranks its job has.
+#define PROPERTY_WORLD_SIZE "world_size"
+
 #endif

@@ -181,7 +181,7 @@ static void add_ranks(struct rank_list *list, int64_t first, int64_t last)
 static void report_missing(struct catalog *catalog, const struct collective_series *run)
 {
     struct rank_list missing = {0};
-    int64_t expected = 0, world_size = args_integer(buffer_bytes(&catalog->properties), "world_size", 0);
+    int64_t expected = 0, world_size = args_integer(buffer_bytes(&catalog->properties), PROPERTY_WORLD_SIZE, 0);
     for (size_t i = 0; i < run->ranks.count; i++) {
         int64_t rank = run->ranks.items[i].rank;
         if (rank < 0 || rank > INT32_MAX)

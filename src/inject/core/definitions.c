@@ -32,6 +32,18 @@ static uint32_t append_definition(struct definition_header header, _Atomic uint3
     return header.id ? header.id : 1;
 }
 
+// It tells which ranks have no trace.
+static void define_job_size(void)
+{
+    const struct arg size = arg_integer(PROPERTY_WORLD_SIZE, place_from_environment().size);
+    if (size.number == VALUE_NULL)
+        return;
+    uint8_t encoded[PROPERTIES_SIZE_MAX];
+    const uint8_t *end = args_encode(encoded, &size, 1);
+    const struct arg field = arg_bytes("properties", (struct bytes){encoded, (size_t)(end - encoded)});
+    append_definition((struct definition_header){DEFINE_RECORDING, 0, 0}, NULL, NO_BYTES, &field, 1);
+}
+
 static bool define_process(void)
 {
     struct utsname system = {0};
@@ -46,6 +58,8 @@ static bool define_process(void)
     };
     struct definition_header header = {DEFINE_PROCESS, id, 0};
     recorder_process->defined = append_definition(header, NULL, NO_BYTES, fields, COUNT_OF(fields)) != 0;
+    if (recorder_process->defined)
+        define_job_size();
     return recorder_process->defined;
 }
 

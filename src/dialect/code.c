@@ -8,7 +8,9 @@
     "libc.so* libm.so* libpthread* libdl.so* librt.so* ld-linux* libstdc++* libc++* libgcc_s* libgomp* libomp.so* "    \
     "libiomp* libffi* libOpenCL.so* libOpenCL-* libpocl* libintelocl* libigdrcl* libvulkan.so* libvulkan_lvp* "        \
     "libvulkan_radeon* libvulkan_intel* libVkLayer* libLLVM* libcuda.so* libcudart* libcupti* libnvidia-* libamdhip* " \
-    "libhsa-* librocprofiler* [vdso]"
+    "libhsa-* librocprofiler* [vdso] "                                                                                 \
+    "libmpi.so* libmpi_* libmpich* libopen-pal* libopen-rte* mca_*.so libpmix* libucp.so* libuct* libucs.so* "         \
+    "libfabric.so*"
 // These are often unpacked or built in a folder of the user's.
 #define PACKAGE_MODULES                                                                                                \
     "libtorch* libc10* libcublas* libcudnn* libcufft* libnccl* libonnxruntime* libnvinfer* __triton_launcher*"

@@ -1,6 +1,7 @@
 #include "launcher/stacks/symbolizer.h"
 
 #include "dialect/code.h"
+#include "dialect/rank_waits.h"
 #include "spool/futex.h"
 #include "spool/ticks.h"
 #include "symbols/symbols.h"
@@ -15,6 +16,11 @@
 #define TIME_SHARE 200
 #define PERIOD_LEAST_NS (1000 * NS_PER_MS)
 #define PERIOD_MOST_NS (60000 * NS_PER_MS)
+// A hung job's launcher often kills us, and leaves no time to name what says where each rank is: the program's own
+// code, and MPI's. So those modules are named every second, from an allowance that is this large when full, and that
+// gets one part in so many of the time.
+#define ALLOWANCE_MOST_NS (1000 * NS_PER_MS)
+#define ALLOWANCE_SHARE 1000
 // A failure may pass, as for want of a descriptor.
 #define FAILURES_MAX 3
 // Of the descriptors that we may have, one in so many may hold a module.
@@ -101,11 +107,16 @@ static void unnamed_free(struct unnamed *unnamed)
     array_free(&unnamed->ids);
 }
 
-static bool take_module(struct symbolizer *symbolizer, size_t index, struct naming *naming)
+static bool is_urgent(const struct named_module *module)
+{
+    return module->owner == CODE_OWN || module_is_mpi(buffer_bytes(&module->path));
+}
+
+static bool take_module(struct symbolizer *symbolizer, size_t index, bool only_urgent, struct naming *naming)
 {
     pthread_mutex_lock(&symbolizer->lock);
     naming->module = index < symbolizer->modules.count ? symbolizer->modules.items[index] : NULL;
-    if (naming->module) {
+    if (naming->module && (!only_urgent || is_urgent(naming->module))) {
         naming->unnamed = naming->module->unnamed;
         naming->module->unnamed = (struct unnamed){0};
     }
@@ -113,28 +124,39 @@ static bool take_module(struct symbolizer *symbolizer, size_t index, struct nami
     return naming->module != NULL;
 }
 
-void symbolizer_name_all(struct symbolizer *symbolizer)
+// Returns how long it took.
+static int64_t name_modules(struct symbolizer *symbolizer, bool only_urgent)
 {
     struct naming naming = {.outbox = symbolizer->outbox};
+    uint64_t start_ns = clock_read_ns(CLOCK_MONOTONIC);
     pthread_mutex_lock(&symbolizer->naming);
-    for (size_t i = 0; take_module(symbolizer, i, &naming); i++) {
+    for (size_t i = 0; take_module(symbolizer, i, only_urgent, &naming); i++) {
         if (naming.unnamed.ids.count && naming.module->failures < FAILURES_MAX)
             name_module(&naming);
         unnamed_free(&naming.unnamed);
     }
     pthread_mutex_unlock(&symbolizer->naming);
     buffer_free(&naming.fields);
+    return (int64_t)(clock_read_ns(CLOCK_MONOTONIC) - start_ns);
+}
+
+void symbolizer_name_all(struct symbolizer *symbolizer)
+{
+    name_modules(symbolizer, false);
 }
 
 static void *run(void *argument)
 {
     struct symbolizer *symbolizer = argument;
     prctl(PR_SET_NAME, "gpuline-symbols");
-    for (int64_t took_ns = 0;
-         worker_sleep(&symbolizer->worker, least_of(most_of(PERIOD_LEAST_NS, took_ns * TIME_SHARE), PERIOD_MOST_NS));) {
-        uint64_t start_ns = clock_read_ns(CLOCK_MONOTONIC);
-        symbolizer_name_all(symbolizer);
-        took_ns = (int64_t)(clock_read_ns(CLOCK_MONOTONIC) - start_ns);
+    int64_t due_in_ns = 0, allowance_ns = ALLOWANCE_MOST_NS;
+    while (worker_sleep(&symbolizer->worker, PERIOD_LEAST_NS)) {
+        due_in_ns -= PERIOD_LEAST_NS;
+        allowance_ns = least_of(allowance_ns + PERIOD_LEAST_NS / ALLOWANCE_SHARE, ALLOWANCE_MOST_NS);
+        if (due_in_ns <= 0)
+            due_in_ns = least_of(name_modules(symbolizer, false) * TIME_SHARE, PERIOD_MOST_NS);
+        else if (allowance_ns > 0)
+            allowance_ns -= name_modules(symbolizer, true);
     }
     return NULL;
 }

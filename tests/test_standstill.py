@@ -3,6 +3,7 @@
 import random
 
 import pytest
+
 from harness import program, report, run
 
 SECOND = 10**9

@@ -8,7 +8,7 @@
 // Most threads show in this much of a trace's end, and only the others need the rest.
 #define TAIL_NS INT64_C(10000000000)
 // A sample's stack stands in for a later one that could not be read, for this long.
-#define STACK_KEEPS_NS 100000000
+#define STACK_KEEPS_NS 500000000
 // A thread that lives is sampled far more often.
 #define SILENCE_MAX_NS 1000000000
 
@@ -65,13 +65,20 @@ static void keep_later(struct sample *kept, struct sample sample)
         *kept = sample;
 }
 
-static void see_sample(struct sighting *thread, const struct batch *batch, size_t row)
+// A thread that is being killed gives such samples, as its memory goes.
+static bool is_unreadable(struct trace *trace, uint32_t stack)
+{
+    return stack && !stack_frame(trace, stack)->caller && !stack_frame(trace, stack)->function;
+}
+
+static void see_sample(struct trace *trace, struct sighting *thread, const struct batch *batch, size_t row)
 {
     struct sample sample = {true, batch_span(batch, row).end_ns, batch->column[COL_DETAIL][row],
                             batch_stack(batch, row)};
     keep_later(&thread->last, sample);
-    if (sample_lack_of(sample.detail) != LACK_LATE)
-        keep_later(&thread->on_time, sample);
+    if (sample_lack_of(sample.detail) == LACK_LATE || is_unreadable(trace, sample.stack))
+        return;
+    keep_later(&thread->on_time, sample);
     if (sample.stack)
         keep_later(&thread->with_stack, sample);
 }
@@ -88,7 +95,7 @@ static bool see_latest(void *context, const struct batch *batch)
             return false;
         struct open_event *last = &thread->state.last_call;
         if (batch->kind == EVENT_STACK_SAMPLE)
-            see_sample(thread, batch, row);
+            see_sample(search->trace, thread, batch, row);
         else if ((!last->name || batch_span(batch, row).end_ns >= last->span.end_ns) && !is_open(search, batch, row))
             *last = event_at(batch, row);
     }
@@ -216,10 +223,10 @@ static void settle_stack(struct sighting *thread)
     int64_t moved_ns = state->is_in_call       ? state->call.span.start_ns
                        : state->last_call.name ? state->last_call.span.end_ns
                                                : INT64_MIN;
-    if (sample->is_there && sample->ns >= moved_ns) {
-        state->activity = sample_activity_of(sample->detail);
+    if (sample->is_there && sample->ns >= most_of(moved_ns, thread->last.ns - SILENCE_MAX_NS)) {
         state->is_sampled = with_stack->is_there && with_stack->ns >= most_of(moved_ns, sample->ns - STACK_KEEPS_NS) &&
-                            sample_activity_of(with_stack->detail) == state->activity;
+                            sample_lack_of(sample->detail) != LACK_NO_PERF;
+        state->activity = sample_activity_of((state->is_sampled ? with_stack : sample)->detail);
     }
     state->stack = state->is_sampled ? with_stack->stack : thread->site;
 }

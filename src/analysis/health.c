@@ -1,3 +1,4 @@
+#include "analysis/hang/hang.h"
 #include "analysis/ranks.h"
 #include "analysis/tables.h"
 #include "timeline/work/work.h"
@@ -27,7 +28,7 @@ struct table *health_table_so_far(struct trace *trace)
 
 static struct table *open_table(struct trace *trace)
 {
-    return work_table_of(trace) && ranks_of(trace) ? health_table_so_far(trace) : NULL;
+    return work_table_of(trace) && ranks_of(trace) && hang_of(trace) ? health_table_so_far(trace) : NULL;
 }
 
 const struct table_spec health_table = {

@@ -78,10 +78,15 @@ void health_import(struct health *health, const char *kind, struct bytes severit
         health_restore(health, kind, severity, count, message);
 }
 
+bool problem_is(const struct problem *problem, enum problem_id id)
+{
+    return strcmp(problem->kind, problem_kind(id)) == 0;
+}
+
 bool health_has(const struct health *health, enum problem_id id)
 {
     for (size_t i = 0; i < health->problems.count; i++)
-        if (strcmp(health->problems.items[i].kind, problem_kind(id)) == 0)
+        if (problem_is(&health->problems.items[i], id))
             return true;
     return false;
 }

@@ -36,6 +36,7 @@ void health_import(struct health *health, const char *kind, struct bytes severit
                    const char *message);
 // Whether readers find it in the events, so that a file need not store it.
 bool problem_is_derived(const struct problem *problem);
+bool problem_is(const struct problem *problem, enum problem_id id);
 bool health_has(const struct health *health, enum problem_id id);
 bool health_complete(const struct health *health);
 // Whether a device may have done more than the trace shows.

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "report/advice_text.h"
 #include "report/frames_text.h"
+#include "report/hang_text.h"
 #include "report/render.h"
 #include "timeline/work/work.h"
 
@@ -60,6 +61,9 @@ void overview_write_health(struct output *output, const struct terminal *termina
     const struct health *health = &trace_catalog(trace)->health;
     struct paragraph line = {.output = output, .terminal = terminal, .indent = 4};
     int64_t lost = health_lost_records(health);
+    const struct hang *hang = health_has(health, PROBLEM_HANG) ? hang_of(trace) : NULL;
+    if (hang)
+        hang_text_write(output, terminal, trace, hang);
     describe_trace(&line.text, trace);
     paragraph_write(&line, STYLE_PLAIN);
     buffer_append_text(&line.text, health_complete(health) ? " complete" : " incomplete");
@@ -69,7 +73,8 @@ void overview_write_health(struct output *output, const struct terminal *termina
     paragraph_end(&line);
     for (int severity = SEVERITY_LOST; severity >= SEVERITY_NOTE; severity--)
         for (size_t i = 0; i < health->problems.count; i++)
-            if ((int)health->problems.items[i].severity == severity)
+            if ((int)health->problems.items[i].severity == severity &&
+                !(hang && problem_is(&health->problems.items[i], PROBLEM_HANG)))
                 write_problem(&line, &health->problems.items[i]);
 }
 
@@ -250,7 +255,7 @@ bool overview_measure(struct trace *trace, struct overview *overview)
     overview->idle = overview->breakdown ? idle_of(trace) : NULL;
     overview->advice = overview->idle ? advice_of(trace) : NULL;
     overview->steps = overview->advice ? step_kinds_of(trace) : NULL;
-    return overview->steps && start_up_measure(trace, &overview->start_up) && work_table_of(trace);
+    return overview->steps && start_up_measure(trace, &overview->start_up) && work_table_of(trace) && hang_of(trace);
 }
 
 // Kernels and render passes say most. Where there are none, the other tables stand in.
@@ -352,6 +357,8 @@ bool overview_print_brief(struct trace *trace, int fd)
 {
     struct terminal terminal = terminal_of(fd);
     struct output output;
+    if (!hang_of(trace))
+        return false;
     output_init(&output, fd, "the summary");
     overview_write_health(&output, &terminal, trace);
     struct paragraph line = {.output = &output, .terminal = &terminal};

@@ -10,7 +10,7 @@
 
 // The whole screen. Fits the terminal behind `fd`, if there is one.
 bool overview_print(struct trace *trace, int fd);
-// Only its first lines, which need no scan, and the command that gives the rest.
+// Only its first lines, which need no scan unless ranks may hang, and the command that gives the rest.
 bool overview_print_brief(struct trace *trace, int fd);
 // Whether the whole first screen should take less than about half a second.
 bool overview_is_quick(const struct trace *trace);
@@ -27,7 +27,7 @@ struct overview {
 // Does all the scans, and may add to the trace's health.
 bool overview_measure(struct trace *trace, struct overview *overview);
 
-// The line that names the trace, then its problems.
+// A hang, if one has been found; the line that names the trace; and its problems.
 void overview_write_health(struct output *output, const struct terminal *terminal, struct trace *trace);
 // Start-up, and a bar for each device.
 void overview_write_devices(struct output *output, const struct terminal *terminal, struct trace *trace,

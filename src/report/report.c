@@ -127,6 +127,8 @@ static bool write_text_section(const struct report *report, const struct report_
 
 static bool repeats_first_screen(const struct report *report, const struct report_section *section)
 {
+    if (section->spec == &hang_table)
+        return report->is_default;
     return report->is_default && section->spec == &frames_table && report->overview.steps->lead &&
            !report->overview.steps->left_out && !frame_outliers_of(report->trace)->slow_count;
 }

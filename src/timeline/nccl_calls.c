@@ -94,8 +94,9 @@ static int64_t stated_size(const struct nccl_groups *groups, int64_t communicato
 }
 
 // A split does not state its child's size. We can count the members, but only if the run has every rank of the parent.
-static int64_t size_of(const struct nccl_groups *groups, int64_t communicator)
+int64_t nccl_group_size(const struct nccl_groups *groups, uint64_t id)
 {
+    int64_t communicator = (int64_t)id;
     int64_t size = stated_size(groups, communicator), parent = value_in(&groups->parents, communicator);
     if (!size && parent && value_in(&groups->counts_of_seen, parent) == stated_size(groups, parent))
         size = value_in(&groups->split_members, communicator);
@@ -194,7 +195,7 @@ struct traffic nccl_call_traffic(struct catalog *catalog, const struct nccl_grou
     if (call->communicator) {
         char digits[DECIMAL_SIZE_MAX];
         traffic.group = strings_intern(&catalog->strings, hex_text(call->communicator, digits));
-        traffic.group_size = size_of(groups, (int64_t)call->communicator);
+        traffic.group_size = nccl_group_size(groups, call->communicator);
     }
     couple(&traffic, call->operations);
     if (is_evenly_shared(call, devices))

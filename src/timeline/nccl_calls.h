@@ -38,6 +38,8 @@ void nccl_describe(struct catalog *catalog, unsigned operations, struct traffic 
 
 // `groups` needs freeing even after a failure.
 bool nccl_groups_read(const struct catalog *catalog, struct nccl_groups *groups);
+// VALUE_NULL where unknown.
+int64_t nccl_group_size(const struct nccl_groups *groups, uint64_t id);
 void nccl_groups_free(struct nccl_groups *groups);
 
 #endif

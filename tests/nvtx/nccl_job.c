@@ -4,6 +4,7 @@
 //   Init,ID,RANKS,RANK   Destroy,ID,RANKS,RANK   Split,ID,PARENT,PARENT_RANKS,PARENT_RANK
 //   AllReduce,ID,SIZE[,MICROSECONDS], and the other operations likewise
 //   GroupStart   GroupEnd   Device,NUMBER   BeginCapture   EndCapture   Replay   ProfilerStart   ProfilerStop
+//   Pause, which never returns
 #include <cuda_profiler_api.h>
 #include <cuda_runtime_api.h>
 #include <nvtx3/nvToolsExtPayload.h>
@@ -11,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define CHECK(condition) ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), exit(1)))
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
@@ -173,6 +175,8 @@ static void call(char *word)
         split(numbers);
     else if (strcmp(word, "GroupStart") == 0 || strcmp(word, "GroupEnd") == 0)
         change_group(word, strcmp(word, "GroupStart") == 0 ? 1 : -1);
+    else if (strcmp(word, "Pause") == 0)
+        pause(); // pause
     else if (!call_cuda(word, numbers))
         communicate(word, numbers);
 }

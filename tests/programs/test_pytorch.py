@@ -149,6 +149,20 @@ def test_one_recording_around_torchrun_keeps_the_ranks_apart():
     check_ranks(TRACE)
 
 
+@pytest.mark.slow_program
+def test_a_gloo_job_that_timed_out_names_the_rank_that_never_came():
+    script = HERE / "torch_hang.py"
+    job = [*torchrun(), script, program("libstalls_extension.so"), 10]
+    summary = record(TRACE, *job, env=ON_LOOPBACK, status=1).stderr
+    assert re.search(r"hang: rank 0 has waited .* in all_reduce, at train.*\n  Rank 1 never entered it", summary)
+    source = script.read_text().splitlines()
+    rows = report(TRACE, "hang")["hang"]
+    assert [(row["role"], source[row["line"] - 1].partition("# ")[2]) for row in rows] == [
+        ("waiting", "all_reduce"),
+        ("absent", "load"),
+    ]
+
+
 def test_an_unmarked_training_loop_has_its_lines():
     script = HERE / "torch_unmarked.py"
     record(TRACE, stacks.TORCH.python, script, program("libstalls_extension.so"), 30)

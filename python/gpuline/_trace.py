@@ -86,6 +86,7 @@ class Trace:
     call_sites = NamedTable()
     queues = NamedTable()
     ranks = NamedTable()
+    hang = NamedTable()
     threads = NamedTable()
     collectives = NamedTable()
     devices = NamedTable()

@@ -42,7 +42,7 @@ static void describe_trace(struct buffer *text, struct trace *trace)
     buffer_printf(text, "%s,", units_duration(length_ns).text);
 }
 
-static void write_problem(struct paragraph *line, const struct problem *problem)
+void overview_write_problem(struct paragraph *line, const struct problem *problem)
 {
     if (problem->severity == SEVERITY_LOST)
         buffer_printf(&line->text, "  lost %" PRId64 ":", problem->count);
@@ -75,23 +75,27 @@ void overview_write_health(struct output *output, const struct terminal *termina
         for (size_t i = 0; i < health->problems.count; i++)
             if ((int)health->problems.items[i].severity == severity &&
                 !(hang && problem_is(&health->problems.items[i], PROBLEM_HANG)))
-                write_problem(&line, &health->problems.items[i]);
+                overview_write_problem(&line, &health->problems.items[i]);
 }
 
 // Rank and number come first, so that a label that is cut still tells its device from the others.
+void overview_append_device(struct buffer *label, struct trace *trace, uint32_t id, bool has_others)
+{
+    const struct device *device = &trace_catalog(trace)->devices.items[id];
+    struct bytes name = catalog_bytes(trace_catalog(trace), device->name);
+    if (device->rank != VALUE_NULL)
+        buffer_printf(label, "rank %" PRId64 " ", device->rank);
+    if (device->number != VALUE_NULL && has_others)
+        buffer_printf(label, "[%" PRId64 "] ", device->number);
+    name = name.size ? name : bytes_of("Device");
+    buffer_append(label, name.data, name.size);
+}
+
 static struct bytes device_label(struct buffer *label, struct trace *trace, const struct breakdown *breakdown,
                                  size_t index)
 {
-    const struct catalog *catalog = trace_catalog(trace);
-    const struct device_time *time = &breakdown->devices.items[index];
-    struct bytes name = catalog_bytes(catalog, catalog->devices.items[time->id].name);
     label->size = 0;
-    if (time->rank != VALUE_NULL)
-        buffer_printf(label, "rank %" PRId64 " ", time->rank);
-    if (time->number != VALUE_NULL && breakdown->devices.count > 1)
-        buffer_printf(label, "[%" PRId64 "] ", time->number);
-    name = name.size ? name : bytes_of("Device");
-    buffer_append(label, name.data, name.size);
+    overview_append_device(label, trace, breakdown->devices.items[index].id, breakdown->devices.count > 1);
     return buffer_bytes(label);
 }
 

@@ -465,3 +465,9 @@ def test_a_capture_of_opengl_on_zink_has_every_pass():
     rows = passes_in_order()
     assert sorted(Counter(row["name"] for row in rows).values()) == [3, 3, 3]
     assert sum(row["value"] for row in rows) == 3 * 3  # the horse twice, and the ground
+
+
+@on_both_stacks
+def test_a_gpu_has_its_address_for_telemetry():
+    record_valid(EXAMPLE, fake="addressed")
+    assert device_properties()["pci_address"] == "0001:c3:00.0"

@@ -6,9 +6,6 @@
 #include <stdint.h>
 
 #define TELEMETRY_TRACK_NAME "Telemetry"
-// The properties by which a device is found.
-#define PROPERTY_PCI_ADDRESS "pci_address"
-#define PROPERTY_UUID "uuid"
 
 // Nothing is known of the time between two readings that lie further apart.
 #define READING_REACH_NS INT64_C(2000000000)

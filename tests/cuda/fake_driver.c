@@ -221,6 +221,9 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = 232448,
     };
     int answer = attribute == CU_DEVICE_ATTRIBUTE_MPS_ENABLED ? fake_has_fault("mps") : h100[attribute];
+    // No real machine has this domain.
+    if (attribute == CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID || attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)
+        answer = fake_has_fault("no_pci") ? 0 : attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID ? 0x17 + device : 0xfa4e;
     DRIVER(cuDeviceGetAttribute, (*value = answer, check_started()), value, attribute, device);
 }
 

@@ -32,6 +32,13 @@ static void steady(void)
     }
 }
 
+static void until_stopped(void)
+{
+    cl_command_queue queue = make_queue(0);
+    for (; access("stop", F_OK) != 0; pause_ms(5))
+        run_once(queue, "first");
+}
+
 static void mishaps(void)
 {
     const char *names[] = {"first", "backwards", "first", "faulty", "untimed", "second", "backwards", "first"};
@@ -138,6 +145,7 @@ static void threads(void)
 
 const struct named_case fake_cases[] = {
     {"steady", steady},
+    {"until_stopped", until_stopped},
     {"mishaps", mishaps},
     {"backlog", backlog},
     {"never_waits", never_waits},

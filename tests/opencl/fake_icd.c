@@ -7,6 +7,7 @@
 //   FAKE_CLOCK_BITS  where it wraps
 //   FAKE_RESOLUTION  its stated resolution
 //   FAKE_DEVICES     1 or 2
+//   FAKE_PCI         their address, such as 0000:03:00.0; with no domain it is given as ROCm's driver does
 #include "fake_icd.h"
 
 #include "spool/ticks.h"
@@ -136,6 +137,19 @@ static cl_int get_devices(cl_platform_id platform, cl_device_type type, cl_uint 
     return CL_SUCCESS;
 }
 
+static cl_int give_address(cl_uint what, size_t size, void *value, size_t *size_out)
+{
+    cl_uint parts[4] = {0}, count = 0;
+    for (char *rest = getenv("FAKE_PCI"); rest && *rest && count < 4; rest += *rest != 0)
+        parts[count++] = (cl_uint)strtoul(rest, &rest, 16);
+    if (count == 4 && what == CL_DEVICE_PCI_BUS_INFO_KHR)
+        return give(&(cl_device_pci_bus_info_khr){parts[0], parts[1], parts[2], parts[3]},
+                    sizeof(cl_device_pci_bus_info_khr), size, value, size_out);
+    const cl_uchar topology[24] = {1, [21] = (cl_uchar)parts[0], (cl_uchar)parts[1], (cl_uchar)parts[2]};
+    return count == 3 && what == CL_DEVICE_TOPOLOGY_AMD ? give(topology, sizeof topology, size, value, size_out)
+                                                        : CL_INVALID_VALUE;
+}
+
 static cl_int device_info(cl_device_id device, cl_uint what, size_t size, void *value, size_t *size_out)
 {
     switch (what) {
@@ -156,7 +170,7 @@ static cl_int device_info(cl_device_id device, cl_uint what, size_t size, void *
     case CL_DEVICE_PROFILING_TIMER_RESOLUTION:
         return GIVE(size_t, setting("FAKE_RESOLUTION", 1));
     default:
-        return CL_INVALID_VALUE;
+        return give_address(what, size, value, size_out);
     }
 }
 
@@ -201,6 +215,11 @@ static cl_int build(cl_program program, cl_uint count, const cl_device_id *devic
                     void (*notify)(cl_program, void *), void *data)
 {
     return CL_SUCCESS;
+}
+
+static cl_int program_info(cl_program program, cl_uint what, size_t size, void *value, size_t *size_out)
+{
+    return CL_INVALID_VALUE;
 }
 
 // The lowest free handle, so that a released one is given out again at once.
@@ -394,6 +413,7 @@ static const cl_icd_dispatch dispatch = {
     .clGetCommandQueueInfo = queue_info,
     .clCreateProgramWithSource = create_program,
     .clBuildProgram = build,
+    .clGetProgramInfo = program_info,
     .clCreateKernel = create_kernel,
     .clReleaseKernel = release_kernel,
     .clGetKernelInfo = kernel_info,

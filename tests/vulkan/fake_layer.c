@@ -8,6 +8,7 @@
 //   no_queries     query pools cannot be created
 //   refuses        the third submit fails, where the first may be one of gpuline's
 //   discrete       the device says that it is a GPU
+//   addressed      it has a PCI address
 //   narrow         the family's timestamps have 24 bits
 //   video          a second family decodes video, and its timestamps have 24 bits
 //   future         it has commands and a structure that no registry knows
@@ -38,6 +39,7 @@ VkDevice device;
 
 static PFN_vkGetInstanceProcAddr find_below_instance;
 static PFN_vkGetPhysicalDeviceProperties get_properties;
+static PFN_vkGetPhysicalDeviceProperties2 get_properties_2;
 static PFN_vkGetPhysicalDeviceQueueFamilyProperties get_families;
 static VkInstance instance;
 static VkQueue real_queue;
@@ -93,6 +95,8 @@ static VkResult fake_vkCreateInstance(const VkInstanceCreateInfo *info, const Vk
     VkResult result = BELOW_INSTANCE(vkCreateInstance)(info, allocator, created);
     instance = *created;
     get_properties = BELOW_INSTANCE(vkGetPhysicalDeviceProperties);
+    get_properties_2 = BELOW_INSTANCE(vkGetPhysicalDeviceProperties2KHR);
+    get_properties_2 = get_properties_2 ? get_properties_2 : BELOW_INSTANCE(vkGetPhysicalDeviceProperties2);
     list_extensions_below = BELOW_INSTANCE(vkEnumerateDeviceExtensionProperties);
     get_families = BELOW_INSTANCE(vkGetPhysicalDeviceQueueFamilyProperties);
     return result;
@@ -130,6 +134,30 @@ static void fake_vkGetPhysicalDeviceProperties(VkPhysicalDevice physical, VkPhys
         properties->limits.timestampPeriod = 2.5F;
     if (is("discrete"))
         properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+}
+
+static VkResult fake_vkEnumerateDeviceExtensionProperties(VkPhysicalDevice physical, const char *layer, uint32_t *count,
+                                                          VkExtensionProperties *all)
+{
+    VkResult result = list_extensions_below(physical, layer, count, all);
+    if (all)
+        all[*count] = (VkExtensionProperties){VK_EXT_PCI_BUS_INFO_EXTENSION_NAME, 2};
+    ++*count;
+    return result;
+}
+
+// The address comes last in gpuline's chain, and the driver below must not see it.
+static void fake_vkGetPhysicalDeviceProperties2(VkPhysicalDevice physical, VkPhysicalDeviceProperties2 *properties)
+{
+    VkBaseOutStructure *last = (VkBaseOutStructure *)properties;
+    while (last->pNext && last->pNext->sType != VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT)
+        last = last->pNext;
+    VkPhysicalDevicePCIBusInfoPropertiesEXT *bus = (void *)last->pNext;
+    last->pNext = NULL;
+    get_properties_2(physical, properties);
+    last->pNext = (void *)bus;
+    if (bus)
+        *bus = (VkPhysicalDevicePCIBusInfoPropertiesEXT){bus->sType, bus->pNext, 1, 0xc3, 0, 0};
 }
 
 static void fake_vkGetPhysicalDeviceQueueFamilyProperties(VkPhysicalDevice physical, uint32_t *count,
@@ -310,6 +338,11 @@ static const struct fake identifier_fakes[] = {FAKE(vkCreateShaderModule), FAKE(
 static const struct fake deferring_fakes[] = {
     FAKE(vkCreateRayTracingPipelinesKHR), FAKE(vkDeferredOperationJoinKHR), {0}};
 static const struct fake future_fakes[] = {{"vkCmdSetFutureStateFAKE", abort}, {"vkCmdDoFutureWorkFAKE", abort}, {0}};
+static const struct fake address_fakes[] = {
+    FAKE(vkEnumerateDeviceExtensionProperties),
+    FAKE(vkGetPhysicalDeviceProperties2),
+    {"vkGetPhysicalDeviceProperties2KHR", (PFN_vkVoidFunction)fake_vkGetPhysicalDeviceProperties2},
+    {0}};
 static const struct fake fakes[] = {
     {"vkGetInstanceProcAddr", (PFN_vkVoidFunction)find_in_instance},
     {"vkGetDeviceProcAddr", (PFN_vkVoidFunction)find_in_device},
@@ -333,10 +366,13 @@ static PFN_vkVoidFunction choose(const char *name, PFN_vkVoidFunction below)
 {
     if (is("uncalibrated") && strstr(name, "Calibrate"))
         return NULL;
-    const struct fake *const tables[] = {
-        is("performance") ? performance_fakes : NULL, is("identifiers") ? identifier_fakes : NULL,
-        is("defers") ? deferring_fakes : NULL,        is("future") ? future_fakes : NULL,
-        is("no_structures") ? structure_fakes : NULL, fakes};
+    const struct fake *const tables[] = {is("performance") ? performance_fakes : NULL,
+                                         is("identifiers") ? identifier_fakes : NULL,
+                                         is("defers") ? deferring_fakes : NULL,
+                                         is("future") ? future_fakes : NULL,
+                                         is("no_structures") ? structure_fakes : NULL,
+                                         is("addressed") ? address_fakes : NULL,
+                                         fakes};
     for (size_t i = 0; i < sizeof tables / sizeof(const struct fake *); i++)
         for (const struct fake *fake = tables[i]; fake && fake->name; fake++)
             if (!strcmp(name, fake->name))

@@ -1,5 +1,6 @@
 #include "inject/cuda/tracks.h"
 
+#include "dialect/device_address.h"
 #include "inject/cuda/buffers.h"
 
 #include <pthread.h>
@@ -33,7 +34,7 @@ static const struct {
 #define ATTRIBUTE_COUNT (sizeof attributes / sizeof *attributes)
 
 struct description {
-    char name[256], uuid[48];
+    char name[256], uuid[UUID_TEXT_SIZE], pci_address[PCI_ADDRESS_SIZE];
     struct arg numbers[ATTRIBUTE_COUNT + 1];
     size_t number_count;
 };
@@ -53,12 +54,13 @@ static struct track_slot {
 
 // ---- Devices
 
-// As nvidia-smi writes it.
-static void write_uuid(const char *prefix, const CUuuid *uuid, char *text)
+static void read_pci_address(CUdevice device, char text[PCI_ADDRESS_SIZE])
 {
-    text += sprintf(text, "%s", prefix);
-    for (int i = 0; i < 16; i++)
-        text += sprintf(text, i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-%02x" : "%02x", (uint8_t)uuid->bytes[i]);
+    int domain, bus, slot;
+    if (!cuda_driver.cuDeviceGetAttribute(&domain, CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID, device) &&
+        !cuda_driver.cuDeviceGetAttribute(&bus, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, device) &&
+        !cuda_driver.cuDeviceGetAttribute(&slot, CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID, device))
+        pci_address_write(text, (uint32_t)domain, (uint32_t)bus, (uint32_t)slot, 0);
 }
 
 static struct description *describe(int number)
@@ -70,7 +72,9 @@ static struct description *describe(int number)
     cuda_driver.cuDeviceGetName(description->name, sizeof description->name - 1, device);
     CUuuid uuid;
     if (cuda_driver.cuDeviceGetUuid_v2 && cuda_driver.cuDeviceGetUuid_v2(&uuid, device) == CUDA_SUCCESS)
-        write_uuid(strstr(description->name, " MIG ") ? "MIG" : "GPU", &uuid, description->uuid);
+        uuid_write(description->uuid, strstr(description->name, " MIG ") ? "MIG-" : "GPU-",
+                   (const uint8_t *)uuid.bytes);
+    read_pci_address(device, description->pci_address);
     size_t bytes;
     if (cuda_driver.cuDeviceTotalMem_v2 && cuda_driver.cuDeviceTotalMem_v2(&bytes, device) == CUDA_SUCCESS)
         description->numbers[description->number_count++] = arg_integer("memory_bytes", (int64_t)bytes);
@@ -116,13 +120,15 @@ static uint32_t define_device(uint32_t number)
         snprintf(identity, sizeof identity, "cuda %u in %u", number, recorder_process_id());
     snprintf(version, sizeof version, "%d.%d", cuda_driver.version / 1000, cuda_driver.version % 1000 / 10);
 
-    struct arg properties[ATTRIBUTE_COUNT + 6] = {arg_text("api", "CUDA"), arg_text("vendor", "NVIDIA"),
+    struct arg properties[ATTRIBUTE_COUNT + 7] = {arg_text("api", "CUDA"), arg_text("vendor", "NVIDIA"),
                                                   arg_integer("cupti_version", cupti.version)};
     size_t count = 3;
     if (cuda_driver.version)
         properties[count++] = arg_text("driver_version", version);
     if (*description->uuid)
-        properties[count++] = arg_text("uuid", description->uuid);
+        properties[count++] = arg_text(PROPERTY_UUID, description->uuid);
+    if (*description->pci_address)
+        properties[count++] = arg_text(PROPERTY_PCI_ADDRESS, description->pci_address);
     for (size_t i = 0; i < description->number_count; i++)
         properties[count++] = description->numbers[i];
     return recorder_device(identity, number, description->name, properties, count);

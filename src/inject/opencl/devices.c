@@ -1,5 +1,6 @@
 #include "inject/opencl/devices.h"
 
+#include "dialect/device_address.h"
 #include "inject/common/hash.h"
 #include "inject/opencl/state.h"
 
@@ -9,17 +10,19 @@
 #define TEXT_MAX 256
 #define DEVICES_MAX 256 // of one platform
 #define PARTITION_DEPTH_MAX 16
-#define PROPERTIES_MAX 12
+#define PROPERTIES_MAX 14
 
 // From CL/cl_ext.h, where older headers lack them.
 enum {
     DEVICE_UUID = 0x106A,
     DEVICE_PCI_BUS_INFO = 0x410F,
+    DEVICE_TOPOLOGY_AMD = 0x4037,
+    TOPOLOGY_IS_PCI = 1,
 };
 
 struct description {
     char name[TEXT_MAX], vendor[TEXT_MAX], driver_version[TEXT_MAX], version[TEXT_MAX], platform[TEXT_MAX];
-    char identity[3 * TEXT_MAX];
+    char identity[3 * TEXT_MAX], pci_address[PCI_ADDRESS_SIZE], uuid[UUID_TEXT_SIZE];
     struct arg properties[PROPERTIES_MAX];
     size_t property_count;
 };
@@ -100,6 +103,34 @@ static void read_properties(cl_device_id device, struct description *to)
     add_number(to, "max_threads_per_block", device_number(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof(size_t)));
 }
 
+// ROCm's driver has only an extension of its own for the address, which leaves out the domain.
+static void read_pci_address(cl_device_id device, char text[PCI_ADDRESS_SIZE])
+{
+    cl_uint parts[4] = {0};
+    struct {
+        cl_uint type;
+        cl_uchar unused[17], bus, device, function;
+    } amd = {0};
+    if (driver.clGetDeviceInfo(device, DEVICE_PCI_BUS_INFO, sizeof parts, parts, NULL) == CL_SUCCESS)
+        pci_address_write(text, parts[0], parts[1], parts[2], parts[3]);
+    else if (driver.clGetDeviceInfo(device, DEVICE_TOPOLOGY_AMD, sizeof amd, &amd, NULL) == CL_SUCCESS &&
+             amd.type == TOPOLOGY_IS_PCI)
+        snprintf(text, PCI_ADDRESS_SIZE, "%02x:%02x.%x", amd.bus, amd.device, amd.function);
+}
+
+// Some drivers for the processor give these too.
+static void read_gpu_address(cl_device_id device, struct description *to)
+{
+    uint8_t uuid[16] = {0};
+    if (!(device_number(device, CL_DEVICE_TYPE, sizeof(cl_device_type)) & CL_DEVICE_TYPE_GPU))
+        return;
+    read_pci_address(device, to->pci_address);
+    if (driver.clGetDeviceInfo(device, DEVICE_UUID, sizeof uuid, uuid, NULL) == CL_SUCCESS)
+        uuid_write(to->uuid, "", uuid);
+    add_text(to, PROPERTY_PCI_ADDRESS, to->pci_address);
+    add_text(to, PROPERTY_UUID, to->uuid);
+}
+
 // A launcher may show each process other devices, so the index serves only where the hardware gives no address.
 static void read_address(cl_device_id device, int64_t index, uint64_t address[2])
 {
@@ -143,6 +174,7 @@ static struct device define_device(cl_device_id device)
     struct description description = {0};
     int64_t index = read_identity(device, &description);
     read_properties(device, &description);
+    read_gpu_address(device, &description);
     int64_t resolution = device_number(device, CL_DEVICE_PROFILING_TIMER_RESOLUTION, sizeof(size_t));
     add_number(&description, "timer_resolution_ns", resolution);
     uint32_t id = recorder_device(description.identity, index, *description.name ? description.name : "OpenCL device",

@@ -1,5 +1,7 @@
 #include "inject/rocm/agents.h"
 
+#include "dialect/device_address.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,6 +21,7 @@ struct properties {
     size_t count;
     char digits[LARGE_NUMBERS_MAX][24];
     size_t large_count;
+    char pci_address[PCI_ADDRESS_SIZE];
 };
 
 // A number beyond 63 bits is kept as text.
@@ -67,6 +70,10 @@ static void describe_gpu(struct properties *properties, const struct rocp_agent 
     add_known(properties, "shared_memory_per_unit", (uint64_t)agent->lds_size_in_kb * 1024);
     if (register_counts(agent) == REGISTERS_ARE_HALVED)
         add_number(properties, "vgpr_count_scale", 2);
+    uint32_t location = agent->location_id;
+    pci_address_write(properties->pci_address, agent->domain, location >> 8, location >> 3 & 0x1f, location & 7);
+    if (*properties->pci_address)
+        add_text(properties, PROPERTY_PCI_ADDRESS, properties->pci_address);
 }
 
 static void add_columns(struct properties *properties, const struct rocp_agent *agent)

@@ -1,5 +1,6 @@
 #include "inject/vulkan/device.h"
 
+#include "dialect/device_address.h"
 #include "inject/vulkan/blocks.h"
 #include "inject/vulkan/collector.h"
 #include "inject/vulkan/commands.h"
@@ -115,17 +116,45 @@ static int64_t index_in_instance(const struct owner *instance, VkPhysicalDevice 
     return 0;
 }
 
-// A launcher may show each process other devices, so the index serves only where there is no UUID.
-static void read_address(const struct owner *instance, VkPhysicalDevice physical, uint32_t device_version,
-                         int64_t index, uint64_t address[2])
+struct device_address {
+    uint64_t words[2]; // of its identity
+    char pci[PCI_ADDRESS_SIZE], uuid[UUID_TEXT_SIZE];
+};
+
+// A launcher may show each process other devices, so the index serves only where there is no UUID. An instance of
+// Vulkan 1.0 has the query through the extension that we add.
+static struct device_address read_address(const struct owner *instance, VkPhysicalDevice physical,
+                                          const VkPhysicalDeviceProperties *given, int64_t index)
 {
-    VkPhysicalDeviceIDProperties ids = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES};
-    VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &ids};
-    if (instance->api_version >= VK_API_VERSION_1_1 && device_version >= VK_API_VERSION_1_1)
-        instance->below.vkGetPhysicalDeviceProperties2(physical, &all);
-    memcpy(address, ids.deviceUUID, 2 * sizeof *address);
-    if (!address[0] && !address[1])
-        address[1] = (uint64_t)index;
+    bool is_core = instance->api_version >= VK_API_VERSION_1_1 && given->apiVersion >= VK_API_VERSION_1_1;
+    PFN_vkGetPhysicalDeviceProperties2 query =
+        is_core ? instance->below.vkGetPhysicalDeviceProperties2 : instance->below.vkGetPhysicalDeviceProperties2KHR;
+    VkPhysicalDevicePCIBusInfoPropertiesEXT bus = {.sType =
+                                                       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT};
+    void *chain = vulkan_device_offers(instance, physical, VK_EXT_PCI_BUS_INFO_EXTENSION_NAME) ? &bus : NULL;
+    VkPhysicalDeviceIDProperties ids = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES, .pNext = chain};
+    VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                                       .pNext = is_core ? &ids : chain};
+    if (query && all.pNext && (is_core || instance->api_version < VK_API_VERSION_1_1))
+        query(physical, &all);
+    struct device_address address = {0};
+    memcpy(address.words, ids.deviceUUID, sizeof address.words);
+    if (!address.words[0] && !address.words[1])
+        address.words[1] = (uint64_t)index;
+    pci_address_write(address.pci, bus.pciDomain, bus.pciBus, bus.pciDevice, bus.pciFunction);
+    if (given->deviceType != VK_PHYSICAL_DEVICE_TYPE_CPU)
+        uuid_write(address.uuid, "", ids.deviceUUID);
+    return address;
+}
+
+// Leaves out those that are null or empty. Gives the number that are left.
+static size_t keep_known(struct arg *properties, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (properties[i].type == ARG_TEXT ? properties[i].text.size != 0 : properties[i].number != VALUE_NULL)
+            properties[kept++] = properties[i];
+    return kept;
 }
 
 static const char *type_name(VkPhysicalDeviceType type)
@@ -156,8 +185,9 @@ static void define_device(struct vulkan_device *device, const struct owner *inst
         snprintf(driver, sizeof driver, "%u.%u.%u", packed >> 22, packed >> 14 & 0xff, packed >> 6 & 0xff);
     else
         snprintf(driver, sizeof driver, "%u.%u.%u", packed >> 22, packed >> 12 & 0x3ff, packed & 0xfff);
-    int64_t cost_ns = vulkan_measure_timestamp_cost(device);
-    const struct arg properties[] = {
+    int64_t index = index_in_instance(instance, physical);
+    struct device_address address = read_address(instance, physical, &given, index);
+    struct arg properties[] = {
         arg_text("api", "vulkan"),
         arg_text("type", type_name(given.deviceType)),
         arg_text("version", version),
@@ -171,16 +201,15 @@ static void define_device(struct vulkan_device *device, const struct owner *inst
         arg_text("clock", device->can_calibrate ? "calibrated" : "bounded"),
         arg_text("timing", device->times_commands ? "commands" : "batches"),
         arg_text("batch_timer", device->watches_batches ? "host" : "device"),
-        arg_integer("timestamp_cost_ns", cost_ns), // last, so that it can be left out
+        arg_integer("timestamp_cost_ns", vulkan_measure_timestamp_cost(device)),
+        arg_text(PROPERTY_PCI_ADDRESS, address.pci),
+        arg_text(PROPERTY_UUID, address.uuid),
     };
-    int64_t index = index_in_instance(instance, physical);
-    uint64_t address[2];
-    read_address(instance, physical, given.apiVersion, index, address);
-    snprintf(identity, sizeof identity, "vulkan/%s/%llx-%llx", given.deviceName, (unsigned long long)address[0],
-             (unsigned long long)address[1]);
+    snprintf(identity, sizeof identity, "vulkan/%s/%llx-%llx", given.deviceName, (unsigned long long)address.words[0],
+             (unsigned long long)address.words[1]);
     device->identity = hash_text(HASH_START, identity);
     device->id =
-        recorder_device(identity, index, given.deviceName, properties, COUNT_OF(properties) - (cost_ns == VALUE_NULL));
+        recorder_device(identity, index, given.deviceName, properties, keep_known(properties, COUNT_OF(properties)));
 }
 
 void vulkan_device_start(struct vulkan_device *device, const struct owner *instance, VkPhysicalDevice physical)

@@ -25,8 +25,7 @@ void vulkan_widen_instance_request(struct instance_request *request, uint32_t ap
                       &request->info.ppEnabledExtensionNames, &request->extensions);
 }
 
-static bool add_if_offered(struct device_request *request, const struct owner *instance, VkPhysicalDevice physical,
-                           const char *name)
+bool vulkan_device_offers(const struct owner *instance, VkPhysicalDevice physical, const char *name)
 {
     uint32_t count = 0;
     instance->below.vkEnumerateDeviceExtensionProperties(physical, NULL, &count, NULL);
@@ -36,8 +35,15 @@ static bool add_if_offered(struct device_request *request, const struct owner *i
         for (uint32_t i = 0; i < count && !offered; i++)
             offered = !strcmp(all[i].extensionName, name);
     free(all);
-    return offered && add_extension(name, &request->info.enabledExtensionCount, &request->info.ppEnabledExtensionNames,
-                                    &request->extensions);
+    return offered;
+}
+
+static bool add_if_offered(struct device_request *request, const struct owner *instance, VkPhysicalDevice physical,
+                           const char *name)
+{
+    return vulkan_device_offers(instance, physical, name) &&
+           add_extension(name, &request->info.enabledExtensionCount, &request->info.ppEnabledExtensionNames,
+                         &request->extensions);
 }
 
 bool vulkan_request_calibration(struct device_request *request, const struct owner *instance, VkPhysicalDevice physical)

@@ -29,6 +29,8 @@ struct device_request {
 
 void vulkan_widen_instance_request(struct instance_request *request, uint32_t api_version);
 
+bool vulkan_device_offers(const struct owner *instance, VkPhysicalDevice physical, const char *name);
+
 // These return whether the device will have the feature.
 bool vulkan_request_calibration(struct device_request *request, const struct owner *instance,
                                 VkPhysicalDevice physical);

@@ -21,6 +21,7 @@ const FORMATS = {
   bytes: bytesText,
   rate: (rate) => `${bytesText(rate)}/s`,
   flop_rate: (rate) => `${numberText(Number((rate / 1e12).toPrecision(3)))} TFLOP/s`,
+  frequency: (hz) => `${numberText(Math.round(hz / 1e6))} MHz`,
   percent: (percent) => percent.toFixed(1),
   triple: (sizes) => sizes.join(" × "),
 };

@@ -33,6 +33,7 @@ struct sorter *frame_rows_of(struct trace *trace);
 struct step_row {
     struct frame_row own;
     int64_t device_busy_ns, timed_busy_ns; // the union of its process's work, within its own length and within `timed`
+    double energy_joules;                  // NaN where unknown
 };
 
 // The same for steps, by number and rank.

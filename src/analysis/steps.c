@@ -3,6 +3,7 @@
 #include "analysis/frames.h"
 #include "analysis/step_times.h"
 #include "analysis/tables.h"
+#include "analysis/telemetry/step_energy.h"
 
 static const struct field fields[] = {
     {"rank", FIELD_INTEGER, SHOW_ALWAYS, "Rank"},
@@ -24,6 +25,7 @@ static const struct field fields[] = {
     {"flops", FIELD_INTEGER, SHOW_NEVER, "Operations"},
     {"mfu_percent", FIELD_PERCENT, SHOW_ALWAYS, "MFU%"},
     {"modelled_percent", FIELD_PERCENT, SHOW_ALWAYS, "Modelled%"},
+    {"energy_joules", FIELD_REAL, SHOW_ALWAYS, "Joules"},
 };
 
 // How long a process's devices had been busy, at times that come in order.
@@ -39,6 +41,7 @@ struct busy_sweep {
     const uint32_t *owners;
     struct sorter *work; // by the process whose steps take it, and start
     struct busy_clock own, timed;
+    struct step_energies energies;
 };
 
 static bool add_work(void *context, const struct work *work)
@@ -81,7 +84,8 @@ static bool add_step(void *context, const struct sort_record *record)
     const struct frame *frame = &row.own.frame;
     if (!measure_busy(&sweep->own, frame->process, (struct span){frame->start_ns, frame->end_ns},
                       &row.device_busy_ns) ||
-        !measure_busy(&sweep->timed, frame->process, row.own.timed, &row.timed_busy_ns))
+        !measure_busy(&sweep->timed, frame->process, row.own.timed, &row.timed_busy_ns) ||
+        !step_energies_next(&sweep->energies, &row.energy_joules))
         return false;
     struct sort_key key = {frame->index, trace_catalog(sweep->adder->trace)->processes.items[frame->process].rank, 0};
     return sorter_add(sweep->adder->rows, key, &row, sizeof row);
@@ -100,7 +104,8 @@ static bool add_steps(struct row_adder *adder)
     bool ok = sweep.work && work_visit(trace, 0, add_work, &sweep) &&
               lookahead_start(&sweep.own.next_work, sorter_read(sweep.work)) &&
               lookahead_start(&sweep.timed.next_work, sorter_read(sweep.work)) &&
-              sorter_visit(frames, add_step, &sweep);
+              step_energies_open(&sweep.energies, trace, frames) && sorter_visit(frames, add_step, &sweep);
+    step_energies_close(&sweep.energies);
     sorter_reader_close(sweep.own.next_work.reader);
     sorter_reader_close(sweep.timed.next_work.reader);
     sorter_close(sweep.work);
@@ -147,6 +152,7 @@ static void fill(struct trace *trace, const struct sort_record *record, struct c
     *cell++ = cell_label(step_kind_of(catalog_bytes(catalog, row->frame.name)));
     *cell++ = cell_label(catalog_bytes(catalog, row->frame.name));
     fill_utilisation(row, cell);
+    cell[3] = cell_rounded(step->energy_joules, 100);
 }
 
 const struct table_spec steps_table = {

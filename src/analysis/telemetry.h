@@ -5,6 +5,9 @@
 #include "dialect/telemetry_terms.h"
 #include "timeline/trace.h"
 
+// Free.
+bool trace_has_telemetry(struct trace *trace);
+
 struct latest_reading {
     uint32_t device; // in the catalog
     int64_t at_ns;   // on the events' clock. A GPU that sleeps or idles is not read, so it may be long ago.

@@ -48,3 +48,10 @@ struct figure units_flop_rate(double flops_per_second)
     static const char *const units[] = {"", "k", "M", "G", "T", "P", NULL};
     return scaled(flops_per_second, units, "FLOP/s");
 }
+
+struct figure units_frequency(double hz)
+{
+    struct figure figure;
+    snprintf(figure.text, sizeof figure.text, "%.6g MHz", round(hz / 1e6));
+    return figure;
+}

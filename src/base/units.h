@@ -16,5 +16,7 @@ struct figure units_time(int64_t ns);
 struct figure units_bytes(double bytes);
 struct figure units_rate(double bytes_per_second);
 struct figure units_flop_rate(double flops_per_second);
+// In whole MHz, as the vendors' tools give it.
+struct figure units_frequency(double hz);
 
 #endif

@@ -1,5 +1,7 @@
 #include "model/catalog.h"
 
+#include <inttypes.h>
+
 bool catalog_init(struct catalog *catalog)
 {
     *catalog = (struct catalog){.start_ns = VALUE_NULL, .end_ns = VALUE_NULL};
@@ -57,6 +59,16 @@ uint32_t catalog_add_stack(struct catalog *catalog, struct stack_frame frame)
     if (id && !*id && array_push(&catalog->stacks, frame))
         *id = (int64_t)catalog->stacks.count - 1;
     return id ? (uint32_t)*id : 0;
+}
+
+void device_append_title(struct buffer *text, const struct device *device)
+{
+    if (device->number == VALUE_NULL)
+        buffer_append_text(text, "the device");
+    else
+        buffer_printf(text, "device %" PRId64, device->number);
+    if (device->rank != VALUE_NULL)
+        buffer_printf(text, " of rank %" PRId64, device->rank);
 }
 
 static bool run_has_property(struct catalog *catalog, struct bytes key)

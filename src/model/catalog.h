@@ -124,6 +124,9 @@ static inline bool catalog_has_timeline(const struct catalog *catalog)
     return !health_has(&catalog->health, PROBLEM_NO_START_TIMES);
 }
 
+// For a sentence, as in "device 0 of rank 3".
+void device_append_title(struct buffer *text, const struct device *device);
+
 // Recorded with --vulkan-timing batches, so its work has no kernels' names or times.
 static inline bool device_times_only_batches(const struct device *device)
 {

@@ -15,6 +15,7 @@ enum field_type {
     FIELD_PERCENT,   // real
     FIELD_RATE,      // real: bytes a second
     FIELD_FLOP_RATE, // real: operations a second
+    FIELD_FREQUENCY, // real: Hz
     FIELD_TEXT,      // text: any bytes
     FIELD_SYMBOL,    // text: a kernel's name, which the terminal may shorten as C++
     FIELD_TRIPLE,    // triple
@@ -28,7 +29,8 @@ static inline bool field_is_text(enum field_type type)
 
 static inline bool field_is_real(enum field_type type)
 {
-    return type == FIELD_REAL || type == FIELD_PERCENT || type == FIELD_RATE || type == FIELD_FLOP_RATE;
+    return type == FIELD_REAL || type == FIELD_PERCENT || type == FIELD_RATE || type == FIELD_FLOP_RATE ||
+           type == FIELD_FREQUENCY;
 }
 
 // How text for people treats a field. A field that is null throughout is always left out.
@@ -96,6 +98,12 @@ static inline struct cell cell_integer(int64_t integer)
 static inline struct cell cell_real(double real)
 {
     return (struct cell){.present = __builtin_isfinite(real), .real = real};
+}
+
+// To the nearest of so many parts of one, for a measurement whose further digits mean nothing.
+static inline struct cell cell_rounded(double real, double parts)
+{
+    return cell_real(__builtin_round(real * parts) / parts);
 }
 
 // A count that was worked out as a real. Null for NaN, and for one too large.

@@ -88,6 +88,9 @@ static struct bytes cell_bytes(const struct layout *layout, enum field_type type
     case FIELD_FLOP_RATE:
         *figure = units_flop_rate(cell->real);
         break;
+    case FIELD_FREQUENCY:
+        *figure = units_frequency(cell->real);
+        break;
     case FIELD_TRIPLE:
         *figure = triple_figure(cell->triple);
         break;

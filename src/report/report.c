@@ -147,7 +147,7 @@ static bool write_text(struct report *report, struct output *output)
         if (section->spec == &health_table || (report->is_default && is_short && !is_verdict) ||
             repeats_first_screen(report, section))
             continue;
-        any_events |= section->spec != &devices_table;
+        any_events |= section->spec != &devices_table && section->spec != &telemetry_table;
         if (!write_text_section(report, section, output, &terminal))
             return false;
     }

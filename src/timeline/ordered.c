@@ -107,7 +107,7 @@ static enum lane_group group_of(const struct event *event, bool on_stream)
 {
     if (has_bad_time(event))
         return LANES_BAD_TIME;
-    if (is_work(event) || (on_stream && event->kind == EVENT_FLOW))
+    if (is_work(event) || (on_stream && (event->kind == EVENT_FLOW || event->kind == EVENT_SAMPLE)))
         return LANES_WORK;
     switch (event->kind) {
     case EVENT_ASYNC_RANGE:

@@ -77,6 +77,8 @@ static bool has_streams_of_several(const struct catalog *catalog, const struct t
     const struct track *first = NULL;
     for (const struct track *track = catalog->tracks.items + input->tracks.first;
          track < catalog->tracks.items + input->tracks.end; track++) {
+        if (!track->process)
+            continue;
         if (track->device && first && track->process != first->process && track->device != first->device)
             return true;
         first = first || !track->device ? first : track;

@@ -10,7 +10,7 @@ static const advice_rule rules[] = {
     advise_on_start_up, advise_on_first_use,  advise_on_stalls,        advise_on_waits,        advise_on_allocation,
     advise_on_copies,   advise_on_short_gaps, advise_on_communication, advise_on_grids,        advise_on_stream_waits,
     advise_on_unknown,  note_missing_work,    advise_on_batches,       note_profiler_overhead, note_low_occupancy,
-    note_failed_calls,  advise_on_fusion,     advise_on_bandwidth,     advise_on_shapes,
+    note_failed_calls,  advise_on_fusion,     advise_on_bandwidth,     advise_on_shapes,       note_throttling,
 };
 
 void claim_total_add(struct claim_total *total, const struct claim *claim)

@@ -103,5 +103,6 @@ void note_missing_work(struct adviser *adviser);
 void note_profiler_overhead(struct adviser *adviser);
 void note_low_occupancy(struct adviser *adviser);
 void note_failed_calls(struct adviser *adviser);
+void note_throttling(struct adviser *adviser);
 
 #endif

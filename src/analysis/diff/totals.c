@@ -1,5 +1,6 @@
 #include "analysis/diff/totals.h"
 
+#include "analysis/diff/clocks.h"
 #include "base/map.h"
 
 #include <inttypes.h>
@@ -116,7 +117,8 @@ bool diff_totals_build(struct trace *traces[2], const struct diff *steps, struct
     totals[TOTAL_STEP_TIME] = (struct diff_total){.name = "step_time", .title = "Step time"};
     totals[TOTAL_DEVICE_TIME] = (struct diff_total){.name = "device_time", .title = "Total device time"};
     compare_step_time(steps, &totals[TOTAL_STEP_TIME]);
-    return compare_device_time(traces, steps, &totals[TOTAL_DEVICE_TIME]) && !totals[TOTAL_STEP_TIME].note.failed &&
+    return compare_device_time(traces, steps, &totals[TOTAL_DEVICE_TIME]) &&
+           diff_warn_of_clocks(traces, &totals[TOTAL_DEVICE_TIME].note) && !totals[TOTAL_STEP_TIME].note.failed &&
            !totals[TOTAL_DEVICE_TIME].note.failed;
 }
 

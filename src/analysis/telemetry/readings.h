@@ -2,7 +2,7 @@
 #ifndef ANALYSIS_TELEMETRY_READINGS_H
 #define ANALYSIS_TELEMETRY_READINGS_H
 
-#include "dialect/telemetry_terms.h"
+#include "analysis/telemetry.h"
 #include "timeline/pauses.h"
 
 // An energy counter steps about ten times a second, so it says little of a shorter time.
@@ -15,8 +15,6 @@ struct telemetry_sample {
     double value;
 };
 
-// Free.
-bool trace_has_telemetry(struct trace *trace);
 // Those within `during`, whatever the trace's part, in any order.
 bool telemetry_visit(struct trace *trace, struct span during,
                      bool (*visit)(void *context, const struct telemetry_sample *sample), void *context);
@@ -50,6 +48,14 @@ static inline double readings_joules(const struct readings *readings)
 {
     double joules = readings->next.values[SERIES_ENERGY] - readings->last.values[SERIES_ENERGY];
     return readings->is_joined && joules >= 0 ? joules : __builtin_nan("");
+}
+
+// The energy of a time of `whole_ns`, given that of the `read_ns` in it that the counter was read for. A recording's
+// last reading may come a tenth of a second before its end, so that much of a second may be missing.
+static inline double energy_over(double joules, int64_t read_ns, int64_t whole_ns)
+{
+    bool is_known = whole_ns >= ENERGY_LEAST_NS && read_ns >= whole_ns - whole_ns / 10;
+    return is_known ? joules * ((double)whole_ns / (double)read_ns) : __builtin_nan("");
 }
 
 #endif

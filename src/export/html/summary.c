@@ -50,10 +50,11 @@ static void write_integers(struct output *json, const int64_t *values, size_t co
 static void write_fields(struct output *json, const struct table *table)
 {
     static const char *const types[] = {
-        [FIELD_INTEGER] = "integer", [FIELD_DURATION] = "duration", [FIELD_TIME] = "time",
-        [FIELD_BYTES] = "bytes",     [FIELD_REAL] = "real",         [FIELD_PERCENT] = "percent",
-        [FIELD_RATE] = "rate",       [FIELD_TEXT] = "text",         [FIELD_SYMBOL] = "symbol",
-        [FIELD_TRIPLE] = "triple",   [FIELD_BOOLEAN] = "integer",   [FIELD_FLOP_RATE] = "flop_rate"};
+        [FIELD_INTEGER] = "integer",    [FIELD_DURATION] = "duration", [FIELD_TIME] = "time",
+        [FIELD_BYTES] = "bytes",        [FIELD_REAL] = "real",         [FIELD_PERCENT] = "percent",
+        [FIELD_RATE] = "rate",          [FIELD_TEXT] = "text",         [FIELD_SYMBOL] = "symbol",
+        [FIELD_TRIPLE] = "triple",      [FIELD_BOOLEAN] = "integer",   [FIELD_FLOP_RATE] = "flop_rate",
+        [FIELD_FREQUENCY] = "frequency"};
     static const char *const ranks[] = {
         [SHOW_FIRST] = "first", [SHOW_ALWAYS] = "always", [SHOW_IF_NONZERO] = "nonzero", [SHOW_IF_ROOM] = "always",
         [SHOW_LAST] = "name",   [SHOW_BELOW] = "always",  [SHOW_NEVER] = "never"};

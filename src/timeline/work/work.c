@@ -14,7 +14,7 @@ bool work_store(struct builder *builder, const struct work *work)
     return work_add(work_is_timed(work) ? builder->table->timed : builder->table->others, key, work);
 }
 
-static int64_t *order_devices(const struct catalog *catalog)
+int64_t *work_device_order(const struct catalog *catalog)
 {
     size_t count = catalog->devices.count;
     struct sort_key *keys = allocate(count, sizeof *keys);
@@ -46,7 +46,7 @@ static bool build_within(struct trace *trace, struct work_table *table, bool is_
     struct builder builder = {.trace = trace,
                               .tracks = catalog->tracks.items,
                               .table = table,
-                              .device_order = order_devices(catalog),
+                              .device_order = work_device_order(catalog),
                               .is_narrowed = is_narrowed,
                               .during = SPAN_ALL,
                               .launches = spans_none(catalog->tracks.count)};

@@ -102,6 +102,8 @@ const struct work_table *work_table_of(struct trace *trace);
 typedef bool (*work_visitor)(void *context, const struct work *work);
 // The work whose times can be trusted: by device, in the order of rank and number, and then by start and end.
 bool work_visit(struct trace *trace, unsigned filters, work_visitor visit, void *context);
+// By device: its place in that order. The caller frees it; NULL when memory runs out.
+int64_t *work_device_order(const struct catalog *catalog);
 // The other rows, whatever the filters: work with no usable times, batches, waits between streams and, with the kind
 // EVENT_CALL, each launch whose work is missing.
 bool work_visit_others(struct trace *trace, work_visitor visit, void *context);

@@ -87,6 +87,7 @@ class Trace:
     queues = NamedTable()
     ranks = NamedTable()
     collectives = NamedTable()
+    telemetry = NamedTable()
     devices = NamedTable()
     work = NamedTable()
     waits = NamedTable()

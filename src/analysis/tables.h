@@ -38,6 +38,7 @@ struct table_spec {
     X(health) X(advice) X(blame) X(frames) X(classes) X(kernels) X(kernel_counters) X(passes) X(call_sites)            \
     X(operator_totals) X(operators) X(shapes) X(steps) X(transfers) X(markers) X(device_ranges) X(api) X(errors)       \
     X(allocations) X(memory) X(memory_timeline) X(breakdown) X(idle) X(gaps) X(queues) X(ranks) X(collectives)         \
+    X(telemetry)                                                                                                       \
     X(devices) X(launches) X(critical_path) X(critical_steps) X(what_if) X(counters) X(work) X(waits)                  \
     X(critical_segments)
 // clang-format on

@@ -60,6 +60,9 @@ void compactor_add_sample(struct compactor *compactor, const struct sampled_stac
 // An event of the launcher's own, on the host's clock. What it names must have been defined.
 void compactor_add_event(struct compactor *compactor, const struct event *event);
 
+// How many pieces of device work have been read so far.
+uint64_t compactor_device_work(const struct compactor *compactor);
+
 // For the caller's own definitions, which are written with the next save.
 struct buffer *compactor_definitions(struct compactor *compactor);
 // For a notice that is not in the spool folder. False if it is about an API that --trace leaves out.

@@ -108,6 +108,15 @@ void compactor_emit(struct compactor *compactor, const struct event *event, bool
         compactor_write_batch(compactor, batch, on_device_clock);
 }
 
+uint64_t compactor_device_work(const struct compactor *compactor)
+{
+    uint64_t count = compactor->totals.device_work;
+    for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
+        if (KIND_BIT(kind) & KINDS_DEVICE_WORK)
+            count += compactor->host_events[kind].count + compactor->device_events[kind].count;
+    return count;
+}
+
 void compactor_write_all(struct compactor *compactor)
 {
     struct buffer *samples = compactor_is_ring(compactor) ? &compactor->ring.clock_samples : &compactor->definitions;

@@ -1,6 +1,7 @@
 #include "base/output.h"
 #include "cli/commands.h"
 #include "cli/progress.h"
+#include "launcher/telemetry/poller.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -118,6 +119,8 @@ static int run(char **words)
 
 int main(int argc, char **argv)
 {
+    if (argc == 1 && strcmp(argv[0], POLLER_NAME) == 0)
+        poller_main();
     int status = run(argv + (argc > 0));
     if (fflush(stdout) == 0 || errno == EPIPE || status != EXIT_OK)
         return status;

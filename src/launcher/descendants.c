@@ -1,6 +1,7 @@
 #include "launcher/descendants.h"
 
 #include "base/proc.h"
+#include "launcher/telemetry/poller.h"
 #include "spool/futex.h"
 #include "spool/ticks.h"
 
@@ -117,6 +118,9 @@ static struct headcount look(struct descendants *descendants, bool is_thorough)
         decide(descendants, process);
         if (process->standing != DESCENDANT || !inspector_read(&descendants->inspector, process->pid, &facts) ||
             facts.has_exited)
+            continue;
+        // It loads a GPU's libraries, and is no part of the program.
+        if (strcmp(facts.name, POLLER_NAME) == 0)
             continue;
         inspect(&descendants->inspector, &facts, &process->inspection, now_ns);
         if (process->inspection.began_ns > descendants->changed_at_ns)

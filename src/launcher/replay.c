@@ -36,6 +36,7 @@ static bool record_run(const struct replay *replay, size_t run, int fd, const ch
     struct recording_options options = replay->options;
     options.counter_plan = buffer_bytes(&replay->plans[run - 1]);
     options.stacks = STACKS_OFF; // only its counters are kept
+    options.telemetry = false;
     options.definitions = (struct bytes){NULL, 0};
     struct program program;
     inheritance_restore(&replay->inheritance);

@@ -26,6 +26,8 @@ static const struct option_spec options[] = {
     {"system-time", 0, NULL, "split each API call into its own time, and time in the kernel driver or asleep"},
     {"stacks", 0, "on|sites|off",
      "call stacks, which name source lines: samples and call sites, only those sites, or none. Default: on"},
+    {"telemetry", 0, "on|off",
+     "read the GPUs' clocks, power, temperature and throttling ten times a second. Default: on"},
     BACKEND_OPTIONS,
     CAPTURE_OPTIONS,
     RECORD_COUNTER_OPTIONS,
@@ -218,10 +220,18 @@ static bool read_stack_mode(const struct arguments *arguments, enum stack_mode *
     return fail("--stacks takes on, sites or off, and not '%s'", word);
 }
 
+static bool read_telemetry_mode(const struct arguments *arguments, bool *is_on)
+{
+    const char *word = option_value(arguments, "telemetry");
+    *is_on = !word || strcmp(word, "on") == 0;
+    return *is_on || strcmp(word, "off") == 0 || fail("--telemetry takes on or off, and not '%s'", word);
+}
+
 static int check_and_start(const struct arguments *arguments, struct recording_options *settings)
 {
     if (!option_size(arguments, "spool-limit", &settings->spool_limit) ||
-        !read_stack_mode(arguments, &settings->stacks) || !capture_options_read(arguments, &settings->capture))
+        !read_stack_mode(arguments, &settings->stacks) || !read_telemetry_mode(arguments, &settings->telemetry) ||
+        !capture_options_read(arguments, &settings->capture))
         return usage_failure(arguments);
     if (option_given(arguments, "spool-limit") && settings->spool_limit < SPOOL_LIMIT_MIN) {
         error_set("--spool-limit must be at least 256K");

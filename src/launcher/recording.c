@@ -53,6 +53,7 @@ static void process_found(void *context, uint32_t process, int64_t pid)
 static void definition_found(void *context, const struct definition_header *header, struct bytes content)
 {
     stacks_see_definition(&((struct recording *)context)->stacks, header, content);
+    telemetry_see_definition(&((struct recording *)context)->telemetry, header, content);
 }
 
 static void stacks_wanted(void *context)
@@ -158,6 +159,7 @@ bool recording_open(struct recording *recording, int fd, const char *path, const
     if (!recording->compactor)
         return false;
     stacks_open(&recording->stacks, options->stacks, &recording->spool, recording->compactor);
+    telemetry_open(&recording->telemetry, options->telemetry, recording->control, recording->compactor);
     captures_open(&recording->captures, &options->capture, recording->control, recording->compactor, &recording->trace);
     compactor_save(recording->compactor);
     recording->inbox = inbox_open(&recording->address);
@@ -278,6 +280,7 @@ static struct drained begin_round(struct recording *recording, struct drained la
 {
     atomic_store(&recording->control->launcher_asleep, last.caught_up && last.bytes < BUSY_BYTES);
     stacks_work(&recording->stacks);
+    telemetry_work(&recording->telemetry, recording->living != 0);
     return work(recording);
 }
 
@@ -307,6 +310,7 @@ int recording_run(struct recording *recording, struct program *program)
         rest(recording, drained);
     }
     stacks_stop(&recording->stacks);
+    telemetry_stop(&recording->telemetry);
     signals_stop_relay(&recording->relay);
     return failure;
 }
@@ -331,6 +335,7 @@ static bool write_end(struct recording *recording)
                    !spool_folder_is_intact(&recording->spool), NULL);
     reap_spools(recording);
     stacks_stop(&recording->stacks);
+    telemetry_stop(&recording->telemetry);
     compactor_close(recording->compactor, ENDING_FINISHED);
     captures_write_rest(&recording->captures);
     // If this fails, the spool stays, and readers complete the trace from it.
@@ -410,6 +415,7 @@ void recording_close(struct recording *recording, bool discard)
     if (discard && recording->control)
         spool_folder_delete(&recording->spool, recording->address.folder);
     stacks_close(&recording->stacks);
+    telemetry_close(&recording->telemetry);
     captures_close(&recording->captures);
     compactor_free(recording->compactor);
     store_writer_free(recording->writer);

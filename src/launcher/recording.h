@@ -10,6 +10,7 @@
 #include "launcher/program.h"
 #include "launcher/signals.h"
 #include "launcher/stacks/stacks.h"
+#include "launcher/telemetry/telemetry.h"
 #include "launcher/trace_file.h"
 #include "store/compact/compactor.h"
 #include "store/compact/host_clock.h"
@@ -19,6 +20,7 @@ struct recording_options {
     int64_t spool_limit;      // or 0
     enum system_time system_time;
     enum stack_mode stacks;
+    bool telemetry;
     struct capture_plan capture;
     struct bytes counter_plan; // as in spool/counter_plan.h; may be empty
     struct bytes definitions;  // that the trace starts with, such as problems known before the run
@@ -34,6 +36,7 @@ struct recording {
     struct compactor *compactor;
     struct captures captures;
     struct stacks stacks;
+    struct telemetry telemetry;
     struct exit_watch exits;
     struct signal_relay relay;
     struct descendants descendants;

@@ -86,6 +86,13 @@ def test_the_checks_pass_on_the_fakes(groups, least_passes):
         assert "spin" in run(BUILD / "bin/gpuline", "report", "known.gpuline").stdout
 
 
+@pytest.mark.skipif(not program("telemetry/new").exists(), reason="nvml.h was missing when the tests were built")
+def test_telemetry_is_compared_with_both_sources():
+    gpu_test("--fake", PATIENT, "telemetry")
+    assert list(outcomes().values()) == ["PASS", "PASS"]
+    assert [row["figures"]["our clock_hz"] for row in results().values()] == [1.98e9, 2.1e9]
+
+
 @needs_programs
 def test_bad_records_fail_what_they_touch_and_hide_nothing_else():
     gpu_test("--fake", PATIENT, "cuda", status=1, env={"FAKE_CUDA": "untimed"})

@@ -87,6 +87,8 @@ def write_seeds(build: Path, folder: Path) -> None:
         shutil.copy(path, folder / "unwind" / f"seed-{path.stem}")
     for path in (build / "tests").glob("libstalls_first.so"):
         shutil.copy(path, folder / "symbols" / "seed-library")
+    for version in [(1, 3), (1, 6), (2, 2)]:
+        (folder / "gpu_metrics" / f"seed-{version[1]}").write_bytes(struct.pack("<HBB124x", 128, *version))
     for number, text in enumerate(SHAPE_SEEDS):
         (folder / "shapes" / f"seed-{number}").write_text(text.replace(";", "\n"))
     (folder / "notice" / "seed-vulkan").write_text("1f,2a,0,3,c,0,app,libvulkan.so.1,XDG_CONFIG_DIRS")

@@ -35,6 +35,7 @@ ORDER = [
     "endings",
     "overhead",
     "features",
+    "telemetry",
     "counters",
     "profilers",
     "nccl",

@@ -299,6 +299,17 @@ def test_a_hung_call_holds_up_neither_the_trace_nor_other_gpus_nor_the_end(machi
     assert not Path("t.gpuline.spool").exists()
 
 
+def test_a_reading_that_took_seconds_is_left_out_and_reading_goes_on(machine):
+    gpu = machine.nvidia(0, clock=111, energy="hang")
+    with running(machine, CUDA, 0):
+        wait_for(lambda: "energy 1" in calls(machine))
+        time.sleep(2.1)
+        gpu.set(clock=1000, energy=5)
+        measured(0.2)
+    assert rows()[0]["min_clock_hz"] == 1e9
+    assert len(messages("telemetry_missing")) == 1
+
+
 def test_a_hung_poller_ends_with_a_killed_launcher(machine):
     machine.nvml.set(start="hang")
     machine.nvidia(0)

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from export_cases import perfetto
 from harness import BUILD, ROOT, gpuline, program, report, run, strict_json
 
 MS = 1_000_000
@@ -290,3 +291,13 @@ def test_an_export_gives_the_same_table(make_trace, kind, name):
     trace = make_trace(CAPPED + device(1, 1) + readings(0, 3000, "sensors1", clock=1e9, watts=33.3))
     gpuline("export", trace, f"--format={kind}", "-o", name)
     assert report(name, "telemetry")["telemetry"] == report(trace, "telemetry")["telemetry"] != []
+
+
+def test_perfetto_has_each_series_under_its_device(make_trace):
+    trace = make_trace(CAPPED + device(1, 1) + readings(0, 3000, "sensors1", clock=1e9))
+    gpuline("export", trace, "--format=perfetto", "-o", "out")
+    statement = (
+        "select p.name, min(value) / 1e6, count(*) from counter join counter_track t on track_id = t.id"
+        " join track p on p.id = t.parent_id where t.name = 'GPU clock (Hz)' group by 1 order by 1"
+    )
+    assert perfetto(statement, path="out") == [["H100 [GPU 0]", "1500", "41"], ["H100 [GPU 1]", "1000", "31"]]

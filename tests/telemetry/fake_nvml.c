@@ -84,7 +84,7 @@ static nvmlReturn_t read_of_whole(nvmlDevice_t gpu, const char *name, unsigned l
 
 static nvmlReturn_t read_narrow(nvmlDevice_t gpu, const char *name, unsigned *number)
 {
-    unsigned long long wide;
+    unsigned long long wide = 0;
     nvmlReturn_t status = read_of_whole(gpu, name, &wide);
     if (status == NVML_SUCCESS)
         *number = (unsigned)wide;

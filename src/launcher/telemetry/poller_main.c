@@ -121,7 +121,11 @@ static enum poll_outcome poll_once(struct gpu_watch *watch, struct poll_report *
     bool has_values = read_values(watch, &report->values);
     report->ticks = watch->ticks_are_cpu_counter ? cpu_counter_read() : clock_read_ns(CLOCK_MONOTONIC_RAW);
     // Values from before a long wait are not of the time after it.
-    has_values &= now_ns() - began_ns < READING_REACH_NS;
+    if (now_ns() - began_ns >= READING_REACH_NS) {
+        snprintf(watch->sensors.trouble, sizeof watch->sensors.trouble,
+                 "its driver took seconds over one reading. See whether the vendor's own tool is slow too.");
+        return POLL_FAILING;
+    }
     let_sleep_if_idle(watch);
     watch->failures = has_values || !*watch->sensors.trouble ? 0 : watch->failures + 1;
     if (has_values)

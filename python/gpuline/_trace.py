@@ -89,6 +89,7 @@ class Trace:
     hang = NamedTable()
     threads = NamedTable()
     collectives = NamedTable()
+    telemetry = NamedTable()
     devices = NamedTable()
     work = NamedTable()
     waits = NamedTable()

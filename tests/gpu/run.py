@@ -36,6 +36,7 @@ ORDER = [
     "hangs",
     "overhead",
     "features",
+    "telemetry",
     "counters",
     "profilers",
     "nccl",

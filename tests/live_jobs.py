@@ -4,7 +4,8 @@ import contextlib
 import re
 from pathlib import Path
 
-from harness import GPULINE, ROOT, program
+import stacks
+from harness import GPULINE, ROOT, program, run
 from recordings import order, started, wait_for
 
 JOB = program("live_job")
@@ -17,6 +18,12 @@ def line_of(mark):
     lines = (ROOT / "tests/live/job.c").read_text().splitlines()
     (number,) = [number for number, line in enumerate(lines, 1) if line.endswith(f"// {mark}")]
     return f"job.c:{number}"
+
+
+def settings(changes):
+    """As job() takes them."""
+    unset = [f"--unset={name}" for name, value in changes.items() if value is None]
+    return [*unset, *(f"{name}={value}" for name, value in changes.items() if value is not None)]
 
 
 class Job:
@@ -57,6 +64,16 @@ def job(*options, trace="t.gpuline", command=(JOB,), env=()):
     logged = ["sh", "-c", f'exec "$@" 2>{trace}.log', "sh", "env", *env]
     with started(*logged, GPULINE, "record", "-q", "-o", trace, *options, "--", *command) as launcher:
         yield Job(launcher, trace)
+
+
+def prometheus_tool(name):
+    path = stacks.DOWNLOADS / "prometheus" / name
+    return path if path.exists() else stacks.absent(f"{name} is not there; `./dev test` fetches it on Debian")
+
+
+def check_with_promtool(text):
+    result = run(prometheus_tool("promtool"), "check", "metrics", input=text)
+    assert result.stdout + result.stderr == ""
 
 
 class Metrics:

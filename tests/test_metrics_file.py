@@ -11,22 +11,11 @@ from pathlib import Path
 
 import pytest
 
-import stacks
 from harness import program, record, report, run
-from live_jobs import Metrics, job, metrics_in
+from live_jobs import Metrics, check_with_promtool, job, metrics_in, prometheus_tool
 from recordings import SCENARIO, stopped, wait_for
 
 AWKWARD_NAMES = [r"quote\"back\\slash", r"two\nlines", r"bad\xff", r"bad\xfe", r"nul\x00l", "{a=b} 1", "é" * 400]
-
-
-def prometheus_tool(name):
-    path = stacks.DOWNLOADS / "prometheus" / name
-    return path if path.exists() else stacks.absent(f"{name} is not there; `./dev test` fetches it on Debian")
-
-
-def check_with_promtool(text):
-    result = run(prometheus_tool("promtool"), "check", "metrics", input=text)
-    assert result.stdout + result.stderr == ""
 
 
 def scrape(folder):

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import gpuline, problems, report
-from live_jobs import JOB, job, line_of
+from cuda_fakes import fake_environment, needs_fakes
+from harness import gpuline, problems, program, report
+from live_jobs import JOB, job, line_of, settings
 from recordings import SCENARIO, wait_for
 
 ENDED = "The program is left running."
@@ -149,6 +150,25 @@ def test_time_in_a_pause_is_no_stall():
         gpuline("control", running.launcher.pid, "start")
         running.do("steps 1")
         running.wait_for_message(ENDED)
+
+
+@needs_fakes
+@pytest.mark.recorder
+@pytest.mark.parametrize(
+    ("case", "faults", "call"),
+    [
+        ("among_others", "", "cudaLaunchKernel"),
+        ("in_a_graph", "", "cudaGraphLaunch"),
+        ("first_launch", "launch_blocking", "cudaLaunchKernel"),
+    ],
+)
+def test_on_cuda_the_kernel_is_named_among_others_in_a_graph_and_where_its_launch_blocks(case, faults, call):
+    with job(
+        "--on-stall", "2s", command=[program("cuda_hang_cases"), case, 5], env=settings(fake_environment(faults))
+    ) as running:
+        running.wait_for_message(ENDED)
+        running.finish()
+    assert re.search(rf"oldest unfinished work: spin_on_flag, launched [\d.]+ s ago by {call}", running.messages)
 
 
 @pytest.mark.recorder

@@ -124,3 +124,49 @@ def test_the_innermost_ranges_are_kept_in_order(make_trace, seed):
     )
     names = ["…"] * (len(starts) > 16) + [f"r{at}" for at in sorted(starts)[-16:]]
     assert threads(trace)[1]["ranges"] == " > ".join(names)
+
+
+GRAPH = """
+    recording 0 40s
+    thread main 100
+    stream gpu 7
+    call main 1s 1ms cudaGraphLaunch flags=launches correlation=1
+    kernel gpu 2s 1ms layer correlation=1
+    overdue gpu 3s 0 layer correlation=1
+"""
+BLOCKED = """
+    recording 0 40s
+    thread main 100
+    stream gpu 7
+    call main 1s 39s cudaLaunchKernel flags=unfinished
+    overdue gpu 3s 0 layer correlation=1
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        (GRAPH, "layer, launched 39.0 s ago by cudaGraphLaunch"),
+        (GRAPH + "kernel gpu 2001ms 5s layer correlation=1", None),
+        (GRAPH + "kernel gpu 2001ms 950ms layer correlation=1", None),
+        (GRAPH + "kernel gpu 0 0 layer correlation=1 flags=bad_time", None),
+        (GRAPH.replace("call", "#"), None),
+        (BLOCKED, "layer, launched 39.0 s ago by cudaLaunchKernel"),
+        (BLOCKED.replace("1s 39s", "4s 36s"), None),
+    ],
+    ids=["node", "ended later", "ended just before", "untimed", "launch is gone", "blocked launch", "a later launch"],
+)
+def test_overdue_work_is_unfinished_though_its_launch_has_results_or_no_correlation(make_trace, text, found):
+    last = standstill("brief", make_trace(text))[-1]
+    assert last == (f"process, oldest unfinished work: {found}" if found else "No launched work is unfinished.")
+
+
+@pytest.mark.parametrize(("last_call", "function"), [("9999ms", "poll"), ("9900ms", None)])
+def test_a_thread_that_polls_keeps_the_stack_from_before_its_last_call(make_trace, last_call, function):
+    trace = make_trace(f"""
+        recording 0 10s
+        thread main 100
+        stack_sample main 9890ms 0 "" stack=main:app.c:10,poll:app.c:30 detail=running
+        call main {last_call} 1us clGetEventInfo
+    """)
+    assert threads(trace)[100]["function"] == function

@@ -21,12 +21,12 @@ static bool note_unfinished(void *oldest_ns, const struct unfinished_work *work)
     return true;
 }
 
-// A launch that has not returned has no correlation yet.
+// A call that has not returned, such as a blocking copy, may have work that nothing else shows yet.
 static bool note_open_launches(void *oldest_ns, const struct batch *calls)
 {
-    const int64_t open_launch = FLAG_UNFINISHED | FLAG_LAUNCHES;
     for (size_t row = 0; row < calls->count; row++)
-        if ((calls->column[COL_FLAGS][row] & open_launch) == open_launch)
+        if ((calls->column[COL_FLAGS][row] & FLAG_UNFINISHED) &&
+            !(calls->column[COL_FLAGS][row] & (FLAG_COMPILES | FLAG_ALLOCATES)))
             *(int64_t *)oldest_ns = least_of(*(int64_t *)oldest_ns, calls->column[COL_START][row]);
     return true;
 }

@@ -1,5 +1,6 @@
 #include "analysis/standstill.h"
 
+#include "analysis/overdue_work.h"
 #include "timeline/endings.h"
 
 // The last key of a record: a note comes just before its launch.
@@ -12,7 +13,7 @@ struct naming {
     struct trace *trace;
     const struct ending *endings;
     struct sorter *records; // by process and correlation
-    struct sort_key noted;
+    struct sort_key noted, visited;
     struct unfinished_work note;
     bool (*visit)(void *context, const struct unfinished_work *work);
     void *context;
@@ -54,6 +55,10 @@ static bool name_launch(void *context, const struct sort_record *record)
         naming->note = work;
         return true;
     }
+    // Both the work table and a back end may know of it.
+    if (!sort_key_compare(naming->visited, record->key))
+        return true;
+    naming->visited = record->key;
     if (naming->noted.first == record->key.first && naming->noted.second == record->key.second) {
         work.name = naming->note.name;
         work.stream = naming->note.stream;
@@ -68,6 +73,7 @@ bool unfinished_work_visit(struct trace *trace, bool (*visit)(void *context, con
         .trace = trace, .endings = endings_of(trace), .records = sorter_open(), .visit = visit, .context = context};
     struct selection notes = {.kinds = ONLY(OVERDUE), .columns = COL_BIT(COL_CORRELATION)};
     bool ok = naming.endings && naming.records && work_visit_unfinished(trace, add_launch, &naming) &&
+              overdue_work_visit(trace, add_launch, &naming) &&
               (!sorter_count(naming.records) || trace_visit(trace, &notes, 0, add_notes, &naming)) &&
               sorter_visit(naming.records, name_launch, &naming);
     sorter_close(naming.records);

@@ -9,6 +9,7 @@
 #define TAIL_NS INT64_C(10000000000)
 // A sample's stack stands in for a later one that could not be read, for this long.
 #define STACK_KEEPS_NS 500000000
+#define POLLING_NS 50000000
 // A thread that lives is sampled far more often.
 #define SILENCE_MAX_NS 1000000000
 
@@ -223,6 +224,9 @@ static void settle_stack(struct sighting *thread)
     int64_t moved_ns = state->is_in_call       ? state->call.span.start_ns
                        : state->last_call.name ? state->last_call.span.end_ns
                                                : INT64_MIN;
+    // A thread that polls has made a call since any sample.
+    if (!thread->site && moved_ns >= state->seen_ns - POLLING_NS)
+        moved_ns = state->seen_ns - STACK_KEEPS_NS;
     if (sample->is_there && sample->ns >= most_of(moved_ns, thread->last.ns - SILENCE_MAX_NS)) {
         state->is_sampled = with_stack->is_there && with_stack->ns >= most_of(moved_ns, sample->ns - STACK_KEEPS_NS) &&
                             sample_lack_of(sample->detail) != LACK_NO_PERF;

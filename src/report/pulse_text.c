@@ -7,7 +7,6 @@
 #include "report/overview.h"
 #include "report/render.h"
 #include "report/standstill_text.h"
-#include "schema/problem_words.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -40,7 +39,7 @@ static void write_problems(struct paragraph *line, const struct pulse *pulse)
     for (size_t i = 0; i < health->problems.count; i++) {
         const struct problem *problem = &health->problems.items[i];
         if (problem->severity != SEVERITY_NOTE &&
-            (!problem_is_derived(problem) || strcmp(problem->kind, problem_kind(PROBLEM_PROCESS_KILLED)) == 0))
+            (!problem_is_derived(problem) || problem_is(problem, PROBLEM_PROCESS_KILLED)))
             overview_write_problem(line, problem);
     }
 }
@@ -120,7 +119,7 @@ static bool write_devices(struct page *page)
 static void append_reading(struct buffer *text, const struct latest_reading *reading)
 {
     if (!isnan(reading->clock_hz))
-        buffer_printf(text, "  %.0f MHz", reading->clock_hz / 1e6);
+        buffer_printf(text, "  %s", units_frequency(reading->clock_hz).text);
     if (!isnan(reading->power_watts))
         buffer_printf(text, "  %.0f W", reading->power_watts);
     if (!isnan(reading->power_watts) && !isnan(reading->power_limit_watts))

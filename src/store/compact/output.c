@@ -115,11 +115,17 @@ void compactor_write_batch(struct compactor *compactor, struct batch *batch, boo
     batch_clear(batch);
 }
 
+// A launch that does not return shows only by its work being overdue.
+static bool shows_a_launch(const struct event *event)
+{
+    return event->kind == EVENT_OVERDUE || (event->kind == EVENT_CALL && (event_get(event, COL_FLAGS) & FLAG_LAUNCHES));
+}
+
 void compactor_emit(struct compactor *compactor, const struct event *event, bool on_device_clock)
 {
     struct batch *batch = &(on_device_clock ? compactor->device_events : compactor->host_events)[event->kind];
     compactor->out_of_memory |= !batch_append(batch, event);
-    if (!compactor->first_launch_ns && event->kind == EVENT_CALL && (event_get(event, COL_FLAGS) & FLAG_LAUNCHES))
+    if (!compactor->first_launch_ns && shows_a_launch(event))
         compactor->first_launch_ns = compactor->horizon_ns;
     if (KIND_BIT(event->kind) & (KINDS_DEVICE_WORK | ONLY(DEVICE_RANGE)))
         compactor->progress_ns = compactor->horizon_ns;

@@ -1,0 +1,17 @@
+// Finds unfinished work by a back end's word alone. The work table cannot see it where the launch has other results, as
+// a graph's has, or has not returned and so has no correlation.
+#ifndef ANALYSIS_OVERDUE_WORK_H
+#define ANALYSIS_OVERDUE_WORK_H
+
+#include "timeline/work/work.h"
+
+// Most back ends learn that a call launches only when it returns.
+static inline bool open_call_may_launch(int64_t flags)
+{
+    return (flags & FLAG_LAUNCHES) || !(flags & (FLAG_WAITS | FLAG_COMPILES | FLAG_ALLOCATES));
+}
+
+// Gives the launch and the correlation of each stream's last overdue work, unless it has ended since.
+bool overdue_work_visit(struct trace *trace, work_visitor visit, void *context);
+
+#endif

@@ -17,8 +17,8 @@ from measure import BUILD, GPULINE, ROOT, Row, Settings, program, run
 
 TOP_SECONDS = 10
 RING_MB = 64
-# Ranges are the quickest events, so many of them make the soak short.
-SOAK_RANGES_PER_LAUNCH = 20
+# Ranges are the quickest events, so many of them make the soak short. The fake takes 50 µs for a kernel.
+POCL_RANGES_PER_LAUNCH, FAKE_RANGES_PER_LAUNCH = 20, 250
 SOAK_POINTS = 100
 FAKE_SENSORS = "import sys, telemetry_fakes as f; f.FakeSensors(sys.argv[1]).amdgpu(); print(f.ADDRESS)"
 
@@ -124,7 +124,7 @@ def fake_gpu(folder: Path) -> dict[str, str]:
 def soak_rows(folder: Path, events: int, env: dict[str, str], name: str) -> Iterator[Row]:
     options = ["--ring", f"{RING_MB}M", "--on-stall", "30s", "--metrics-file", folder / "job.prom"]
     points, started = [], time.monotonic()
-    with job(folder, SOAK_RANGES_PER_LAUNCH, *options, env=env) as running:
+    with job(folder, FAKE_RANGES_PER_LAUNCH if env else POCL_RANGES_PER_LAUNCH, *options, env=env) as running:
         for point in range(1, SOAK_POINTS + 1):
             running.wait_for(events * point // SOAK_POINTS)
             points.append(sizes_of(running))

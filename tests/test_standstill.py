@@ -167,6 +167,6 @@ def test_a_thread_that_polls_keeps_the_stack_from_before_its_last_call(make_trac
         recording 0 10s
         thread main 100
         stack_sample main 9890ms 0 "" stack=main:app.c:10,poll:app.c:30 detail=running
-        call main {last_call} 1us clGetEventInfo
+        call main {last_call} 1us clGetEventInfo repeat=2 every=2us
     """)
     assert threads(trace)[100]["function"] == function

@@ -57,6 +57,17 @@ def test_figures_are_of_the_last_seconds_alone():
         wait_for(lambda: "k1" not in (screen := once()) and "forward" in screen)
 
 
+def test_with_many_calls_for_each_launch_the_figures_are_shorter_and_idle_time_keeps_its_cause():
+    with job() as running:
+        running.do("steps 1")
+        running.send("chatty 20000")
+        screen_with(" forward\n")
+        wait_for(lambda: float(re.search(r"running, at ([\d.]+) s|$", once())[1] or 0) > 4)
+        screen = screen_with("idle")
+    assert ms_after("busy .*?% of", screen) < 3000
+    assert re.search(r"idle [\d.]+ \w+: (host code|launch latency)", screen)
+
+
 def test_a_frameworks_steps_have_the_reports_step_time():
     with job() as running:
         running.do("steps 0")

@@ -23,6 +23,7 @@ struct sighting {
     struct thread_state state;
     struct sort_key order;
     uint32_t site;
+    bool repeats_call; // its last two were of one function
     struct sample last, on_time, with_stack;
 };
 
@@ -97,8 +98,10 @@ static bool see_latest(void *context, const struct batch *batch)
         struct open_event *last = &thread->state.last_call;
         if (batch->kind == EVENT_STACK_SAMPLE)
             see_sample(search->trace, thread, batch, row);
-        else if ((!last->name || batch_span(batch, row).end_ns >= last->span.end_ns) && !is_open(search, batch, row))
+        else if ((!last->name || batch_span(batch, row).end_ns >= last->span.end_ns) && !is_open(search, batch, row)) {
+            thread->repeats_call = last->name == batch->column[COL_NAME][row];
             *last = event_at(batch, row);
+        }
     }
     return true;
 }
@@ -225,7 +228,7 @@ static void settle_stack(struct sighting *thread)
                        : state->last_call.name ? state->last_call.span.end_ns
                                                : INT64_MIN;
     // A thread that polls has made a call since any sample.
-    if (!thread->site && moved_ns >= state->seen_ns - POLLING_NS)
+    if (!thread->site && moved_ns >= state->seen_ns - POLLING_NS && thread->repeats_call)
         moved_ns = state->seen_ns - STACK_KEEPS_NS;
     if (sample->is_there && sample->ns >= most_of(moved_ns, thread->last.ns - SILENCE_MAX_NS)) {
         state->is_sampled = with_stack->is_there && with_stack->ns >= most_of(moved_ns, sample->ns - STACK_KEEPS_NS) &&

@@ -7,12 +7,14 @@
 
 #include <dirent.h>
 #include <fnmatch.h>
+#include <malloc.h>
 #include <stdio.h>
 
 #define PERIOD_NS (1000 * NS_PER_MS)
 // Of a core, for each period. Where the recordings need more, they take turns.
 #define CPU_ALLOWANCE_NS (15 * NS_PER_MS)
 #define TABLE_ROWS_MOST 8
+#define HEAP_KEPT (32 << 20)
 
 static const struct option_spec options[] = {
     {"once", 0, NULL, "print one plain screen, and end"},
@@ -185,6 +187,9 @@ static int run(const struct arguments *arguments)
         error_set("give the trace or the pid of a running recording");
         return usage_failure(arguments);
     }
+    // Each refresh needs the same few megabytes, and getting them afresh would take a third of its time.
+    mallopt(M_MMAP_THRESHOLD, HEAP_KEPT);
+    mallopt(M_TRIM_THRESHOLD, HEAP_KEPT);
     struct top top = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < arguments->operand_count; i++)

@@ -13,6 +13,8 @@
 #include <unistd.h>
 
 #define COLS_OF_IDS (COLS_STRINGS | COL_BIT(COL_STACK))
+// No live figure needs the others, which are the slowest to copy.
+#define COLS_KEPT (COLS_ALL & ~COL_BIT(COL_ARGS) & ~COLS_FROM_TO(COL_QUEUED_DELAY, COL_SUBMITTED_DELAY))
 #define FILE_NAME "the glimpse of the recording"
 
 struct glimpse_reader {
@@ -122,7 +124,7 @@ static bool copy_block(struct glimpse_reader *reader, const struct block_header 
 {
     if (KIND_BIT(header->kind) & KINDS_RANGES)
         return decode(reader, header, payload, COL_BIT(COL_NAME) | COL_BIT(COL_CATEGORY));
-    if (!decode(reader, header, payload, COLS_ALL & ~COL_BIT(COL_ARGS)))
+    if (!decode(reader, header, payload, COLS_KEPT))
         return false;
     if (header->kind == EVENT_CALL)
         excuse_old_launches(&reader->head, &reader->batch);

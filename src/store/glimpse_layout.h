@@ -31,7 +31,7 @@ struct glimpse_choice {
     int64_t since_ns;
     int64_t results_since_ns; // no later; for them and their launches
     uint64_t most_results;    // it is shorter where there are more, but a block counts whole
-    bool has_stacks;
+    bool wants_host_code;     // stacks and launches, even if that makes it shorter
 };
 
 struct glimpse_head {

@@ -5,6 +5,7 @@
 //   marked N [MS]  the same, marked as PyTorch marks its steps
 //   run [MS]       steps until the next line comes
 //   hang, poll     launches a kernel that cannot start until the next line, and blocks or spins until then
+//   chatty N       launches until the next line comes, with so many other calls before each
 //   names N        so many ranges, each with a new name
 //   kernels N      one launch each of so many different kernels
 #include "vendor/opencl_api.h"
@@ -94,6 +95,11 @@ static bool read_order(char *line)
     return fgets(line, LINE_SIZE, stdin) != NULL; // ORDER
 }
 
+static bool has_order(void)
+{
+    return poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) != 0;
+}
+
 static void *release_later(void *gate)
 {
     char line[LINE_SIZE];
@@ -118,6 +124,15 @@ static void wait_for_gradients(bool spins)
     pthread_join(releaser, NULL);
     clReleaseEvent(gate);
     count(done);
+}
+
+static void chatter(long calls)
+{
+    while (!has_order()) {
+        for (long i = 0; i < calls; i++)
+            require(clSetKernelArg(forward, 0, sizeof(cl_mem), (const void *)&memory));
+        compute(forward);
+    }
 }
 
 static void make_names(long total)
@@ -153,10 +168,12 @@ static void obey(char *line)
         while (first--)
             step(second, *verb == 'm');
     else if (strcmp(verb, "run") == 0)
-        while (!poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0))
+        while (!has_order())
             step(first, false);
     else if (strcmp(verb, "hang") == 0 || strcmp(verb, "poll") == 0)
         wait_for_gradients(*verb == 'p');
+    else if (strcmp(verb, "chatty") == 0)
+        chatter(first);
     else if (strcmp(verb, "names") == 0)
         make_names(first);
     else if (strcmp(verb, "kernels") == 0)

@@ -388,6 +388,11 @@ static cl_int novelty(cl_command_queue queue, float ratio, long a, long b, long 
     return enqueue(queue, NULL);
 }
 
+static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value)
+{
+    return kernel->dispatch == &dispatch ? CL_SUCCESS : CL_INVALID_KERNEL;
+}
+
 static void *find_extension(cl_platform_id platform, const char *name)
 {
 #define OFFER(function, definition)                                                                                    \
@@ -416,6 +421,7 @@ static const cl_icd_dispatch dispatch = {
     .clGetProgramInfo = program_info,
     .clCreateKernel = create_kernel,
     .clReleaseKernel = release_kernel,
+    .clSetKernelArg = set_argument,
     .clGetKernelInfo = kernel_info,
     .clGetKernelWorkGroupInfo = group_info,
     .clEnqueueNDRangeKernel = launch,

@@ -150,25 +150,25 @@ static struct reach copy_shelf(const struct shelf *shelf, struct reach wanted, u
     return omitted;
 }
 
-struct reach recent_copy(const struct recent *recent, const struct glimpse_choice *choice, int64_t now_ns,
-                         struct buffer *out)
+struct left_out_blocks recent_copy(const struct recent *recent, const struct glimpse_choice *choice, int64_t now_ns,
+                                   struct buffer *out)
 {
     const struct shelf *shelves = recent->shelves;
     uint64_t most = choice->most_results * HOST_EVENTS_PER_RESULT;
     struct reach omitted = copy_shelf(&shelves[SHELF_RESULTS], (struct reach){choice->results_since_ns, INT64_MAX}, 1,
                                       choice->most_results, out);
     // A deep queue's launches are far older than their results.
-    copy_shelf(&shelves[SHELF_LAUNCHES], omitted, 1, most, out);
+    struct reach launches = copy_shelf(&shelves[SHELF_LAUNCHES], omitted, 1, most, out);
     copy_shelf(&shelves[SHELF_OVERDUE], omitted, 1, most, out);
     struct reach fresh = {most_of(choice->since_ns, omitted.ns), INT64_MAX};
     copy_shelf(&shelves[SHELF_CALLS], fresh, 0, choice->most_results, out);
-    copy_shelf(&shelves[SHELF_STACKS], fresh, 1, choice->has_stacks ? most : 0, out);
+    copy_shelf(&shelves[SHELF_STACKS], fresh, 1, choice->wants_host_code ? most : 0, out);
     fresh.ns = choice->since_ns;
     copy_shelf(&shelves[SHELF_RANGES], fresh, 1, most, out);
     copy_shelf(&shelves[SHELF_FRAMES], fresh, FRAMES_LEAST, choice->most_results, out);
     fresh.ns = now_ns - READINGS_FRESH_NS;
     copy_shelf(&shelves[SHELF_READINGS], fresh, 0, most, out);
-    return omitted;
+    return (struct left_out_blocks){omitted, launches};
 }
 
 void recent_free(struct recent *recent)

@@ -53,9 +53,14 @@ void recent_add_block(struct recent *recent, const struct batch *batch, struct b
 // For those that have been written in one block, at `offset` in the trace or, if they are clock samples, anywhere.
 void recent_add_definitions(struct recent *recent, struct bytes definitions, uint64_t offset);
 
-// Appends blocks. Returns how far the results reach that it leaves out; zeros for none.
-struct reach recent_copy(const struct recent *recent, const struct glimpse_choice *choice, int64_t now_ns,
-                         struct buffer *out);
+// How far the blocks reach that were left out; zeros for none.
+struct left_out_blocks {
+    struct reach results, launches;
+};
+
+// Appends blocks.
+struct left_out_blocks recent_copy(const struct recent *recent, const struct glimpse_choice *choice, int64_t now_ns,
+                                   struct buffer *out);
 void recent_free(struct recent *recent);
 
 #endif

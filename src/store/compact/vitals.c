@@ -77,10 +77,14 @@ bool compactor_glimpse(struct compactor *compactor, const struct glimpse_choice 
         spans_visit_open(compactor, head.vitals.now_ns, list_span, &spans);
     head.open_span_count = spans.count;
 
-    struct reach omitted = recent_copy(&compactor->recent, choice, head.vitals.now_ns, out);
-    head.results_from_ns = omitted.ns;
-    head.omitted_correlation = omitted.correlation;
-    head.vitals.known.start_ns = most_of(head.vitals.known.start_ns, most_of(choice->since_ns, omitted.ns));
+    struct left_out_blocks omitted = recent_copy(&compactor->recent, choice, head.vitals.now_ns, out);
+    head.results_from_ns = omitted.results.ns;
+    head.omitted_correlation = omitted.results.correlation;
+    int64_t *from_ns = &head.vitals.known.start_ns;
+    *from_ns = most_of(*from_ns, most_of(choice->since_ns, omitted.results.ns));
+    // Idle time before work that lacks its launch has no cause.
+    if (choice->wants_host_code && omitted.launches.ns < compactor->progress_ns)
+        *from_ns = most_of(*from_ns, omitted.launches.ns);
     if (!out->failed)
         memcpy(out->data, &head, sizeof head);
     return !out->failed;

@@ -162,6 +162,47 @@ def test_a_path_that_will_not_do_is_refused_before_the_program_runs(path, status
     assert not os.listdir()
 
 
+@pytest.mark.no_tsan
+def test_every_capture_counts_however_short():
+    with job("--metrics-file", "m.prom", "--schedule", "skip=1,wait=4,active=3,repeat=6") as running:
+        running.do("steps 60 5")
+        running.finish()
+    result = report("t.gpuline", "kernels", "breakdown")
+    assert metrics_in().one("all_kernel_calls_total") == result["kernels"][0]["calls"] == 18
+    assert metrics_in().ns("device_busy_seconds_total") == pytest.approx(result["breakdown"][0]["busy_ns"], rel=1e-3)
+    # Each capture has three steps, and each pause four.
+    assert metrics_in().ns("device_idle_seconds_total") < 2 * result["breakdown"][0]["idle_ns"]
+    assert metrics_in().one("unexamined_seconds_total") == 0
+
+
+def test_a_program_that_cannot_start_leaves_no_file_that_says_it_runs():
+    Path("broken").write_text("#!/absent/interpreter\n")
+    Path("broken").chmod(0o755)
+    assert record("t.gpuline", "./broken", options=["--metrics-file", "m.prom"], status=None).returncode
+    assert metrics_in().one("running") == 0
+
+
+@pytest.mark.system_program
+def test_the_file_goes_on_while_a_child_outlives_the_program():
+    script = f"(until [ -e go ]; do sleep 0.05; done; exec {SCENARIO} work 5) >/dev/null 2>&1 </dev/null &"
+    record("t.gpuline", "sh", "-c", script, options=["--metrics-file", "m.prom"])
+    assert metrics_in().one("running") == 1
+    Path("go").touch()
+    wait_for(lambda: metrics_in().one("running") == 0)
+
+
+def test_devices_that_share_a_number_and_a_name_keep_their_own_series(make_trace):
+    lines = (f"process {i}\ndevice 0 name=H100 uuid=GPU-{i}\nstream s{i} 7\nkernel s{i} 0 {i}ms k" for i in (1, 2))
+    metrics = Metrics(in_parts(make_trace("\n".join(lines)), [0, 2_000_000]))
+    assert metrics.all("device_busy_seconds_total", "device_id") == {"GPU-1": 0.001, "GPU-2": 0.002}
+
+
+def test_a_kernel_counts_once_where_a_part_ends_just_before_it_does(make_trace):
+    trace = make_trace("stream gpu 7\nkernel gpu 0 1ms k")
+    assert Metrics(in_parts(trace, [0, 999_990])).one("all_kernel_calls_total") == 1
+    assert Metrics(in_parts(trace, [999_990, 1_000_000])).one("all_kernel_calls_total") is None
+
+
 def test_names_stay_text_in_labels(make_trace):
     kernels = "\n".join(f'kernel gpu {100 * i + 10} 50 "{name}"' for i, name in enumerate(AWKWARD_NAMES))
     text = in_parts(make_trace(f'device 0 name="G\\"P\\\\U\\n"\nstream gpu 7\n{kernels}'), [0, 1000])

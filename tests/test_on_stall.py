@@ -20,11 +20,16 @@ def reports_of(messages):
     return re.findall(rf"stall: no device work.*?{ENDED}", messages, re.DOTALL)
 
 
-def hang(running, verb="hang"):
-    """Gives the report. On a busy machine, compiling may have been reported before."""
+def set_running(running):
+    """On a busy machine compiling is a stall too, so this waits until every stall in the trace has been said to end."""
     running.do("steps 3")
-    running.send("run")
-    wait_for(lambda: running.messages.count("has ended") == running.messages.count("stall:"))
+    running.send("run 1")
+    wait_for(lambda: problems(report("t.gpuline", "health")).get("stall", 0) == running.messages.count("has ended"))
+
+
+def hang(running, verb="hang"):
+    """Gives the report."""
+    set_running(running)
     before = len(running.messages)
     running.send(verb)
     running.answer()
@@ -90,8 +95,8 @@ def test_the_ring_is_saved_under_the_name_that_is_printed():
 def test_each_stall_is_reported_and_the_saves_are_bounded():
     with job("--on-stall", "300ms", "--ring", "1M", "--max-files", "2") as running:
         for _ in range(4):
-            running.do("steps 1")
             before = running.messages.count(ENDED)
+            running.do("steps 1")
             wait_for(lambda before=before: running.messages.count(ENDED) > before)
         running.finish()
     assert "The ring is not saved, since --max-files allows 2 saves." in running.messages
@@ -127,13 +132,11 @@ def test_a_program_that_is_killed_in_a_stall_ends_it():
 
 @pytest.mark.no_tsan
 def test_a_job_that_was_suspended_has_not_stalled():
-    with job("--on-stall", "3s") as running:
-        running.do("steps 1")
-        running.send("run 1")
-        wait_for(lambda: running.messages.count("has ended") == running.messages.count("stall:"))
+    with job("--on-stall", "6s") as running:
+        set_running(running)
         before = running.messages
         os.killpg(running.launcher.pid, signal.SIGSTOP)
-        time.sleep(4)
+        time.sleep(7)
         running.launcher.send_signal(signal.SIGCONT)
         gpuline("top", "--once", "t.gpuline")
         os.killpg(running.launcher.pid, signal.SIGCONT)

@@ -81,8 +81,7 @@ def test_a_step_that_is_longer_than_the_figures_still_has_a_time():
         running.do("steps 1")
         running.do("steps 1 5500")
         running.do("steps 1")
-        screen = screen_with("step time 5.")
-    assert ms_after("step time", screen) >= 5500
+        wait_for(lambda: "step time" in (screen := once()) and ms_after("step time", screen) >= 5500)
 
 
 def test_a_hang_that_began_long_before_is_shown_with_its_call_and_its_work():

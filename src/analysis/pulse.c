@@ -9,9 +9,16 @@
 
 // ---- The part
 
-static bool cover_work(void *span, const struct work *work)
+struct work_reach {
+    int64_t until_ns; // what begins later belongs to the next capture
+    struct span span;
+};
+
+static bool cover_work(void *context, const struct work *work)
 {
-    span_cover(span, work->span);
+    struct work_reach *reach = context;
+    if (work->span.start_ns < reach->until_ns)
+        span_cover(&reach->span, work->span);
     return true;
 }
 
@@ -34,17 +41,20 @@ static bool note_open_launches(void *oldest_ns, const struct batch *calls)
 static bool choose_part(struct pulse *pulse, bool has_all_results, int64_t patience_ns)
 {
     struct trace *trace = pulse->trace;
-    struct span work = SPAN_NONE, part = pulse->vitals.known;
+    struct span part = pulse->vitals.known;
+    bool is_on = pulse->vitals.capture == CAPTURE_ON;
+    struct work_reach reach = {is_on ? INT64_MAX : part.end_ns, SPAN_NONE};
     int64_t oldest_ns = INT64_MAX;
     struct selection open_calls = {.kinds = ONLY(CALL), .only_flagged = FLAG_UNFINISHED};
-    if (!work_visit(trace, 0, cover_work, &work) || !unfinished_work_visit(trace, note_unfinished, &oldest_ns) ||
+    if (!work_visit(trace, 0, cover_work, &reach) || !unfinished_work_visit(trace, note_unfinished, &oldest_ns) ||
         !trace_visit(trace, &open_calls, 0, note_open_launches, &oldest_ns))
         return false;
+    struct span work = reach.span;
     pulse->has_work = work.start_ns <= work.end_ns;
     pulse->begins_with_first_work = pulse->has_work && has_all_results && work.start_ns >= part.start_ns;
     part.start_ns = pulse->begins_with_first_work ? work.start_ns : part.start_ns;
-    if (patience_ns == PATIENCE_ENDED) {
-        part.end_ns = least_of(pulse->vitals.now_ns, work.end_ns);
+    if (patience_ns == PATIENCE_ENDED || !is_on) {
+        part.end_ns = least_of(part.end_ns, work.end_ns);
     } else if (pulse->has_work) {
         part.end_ns = least_of(part.end_ns, most_of(work.end_ns, part.end_ns - patience_ns));
         part.end_ns = least_of(part.end_ns, most_of(oldest_ns, work.end_ns - patience_ns));

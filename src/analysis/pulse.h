@@ -32,11 +32,14 @@ bool pulse_of_glimpse(struct pulse *pulse, struct glimpse_reader *reader, struct
 bool pulse_of_file(struct pulse *pulse, const char *path, int64_t length_ns);
 void pulse_close(struct pulse *pulse);
 
-// For how long no device work has finished; VALUE_NULL where none is expected.
+// For how long no device work has finished; VALUE_NULL where none is expected. Time that the launcher has not read to
+// its end counts half, since threads that poll may keep it behind for good.
 static inline int64_t vitals_quiet_ns(const struct vitals *vitals)
 {
-    return vitals->quiet_since_ns == VALUE_NULL ? VALUE_NULL
-                                                : most_of(0, vitals->known.end_ns - vitals->quiet_since_ns);
+    int64_t since_ns = vitals->quiet_since_ns;
+    return since_ns == VALUE_NULL
+               ? VALUE_NULL
+               : most_of(0, most_of(vitals->known.end_ns - since_ns, (vitals->now_ns - since_ns) / 2));
 }
 
 #endif

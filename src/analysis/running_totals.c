@@ -1,9 +1,11 @@
 #include "analysis/running_totals.h"
 
 #include "base/utf8.h"
+#include "dialect/device_address.h"
 #include "timeline/work/work.h"
 
 #define CUT_MARK "…"
+#define FIT_DOUBT_NS 100000
 
 static struct short_name short_name_of(struct bytes name)
 {
@@ -23,7 +25,9 @@ static struct short_name short_name_of(struct bytes name)
 struct device_key device_key_of(const struct catalog *catalog, uint32_t device)
 {
     const struct device *own = &catalog->devices.items[device];
-    return (struct device_key){own->rank, own->number, short_name_of(catalog_bytes(catalog, own->name))};
+    struct bytes properties = buffer_bytes(&own->properties), uuid = args_text(properties, PROPERTY_UUID);
+    return (struct device_key){own->rank, own->number, short_name_of(catalog_bytes(catalog, own->name)),
+                               short_name_of(uuid.size ? uuid : args_text(properties, PROPERTY_PCI_ADDRESS))};
 }
 
 static struct device_totals *totals_of_device(struct running_totals *totals, const struct device_key *key)
@@ -69,13 +73,18 @@ static size_t place_of_kernel(struct running_totals *totals, const struct short_
     return place;
 }
 
-// A kernel counts whole, in the part that it ended in.
+// A kernel counts whole, in the part that has this moment. A part often ends where a kernel does, and the next
+// glimpse's clock fit may put that a little later.
+static int64_t counted_at(const struct work *kernel)
+{
+    return kernel->span.end_ns - least_of(work_ns(kernel) / 2, FIT_DOUBT_NS);
+}
+
 static bool add_kernel(void *context, const struct work *work)
 {
     struct kernel_tally *tally = context;
     struct running_totals *totals = tally->totals;
-    if (work->kind != EVENT_KERNEL || work->span.end_ns <= tally->part.start_ns ||
-        work->span.end_ns > tally->part.end_ns)
+    if (work->kind != EVENT_KERNEL || counted_at(work) <= tally->part.start_ns || counted_at(work) > tally->part.end_ns)
         return true;
     int64_t *place = map_slot(&tally->places, work->name, 0);
     if (!place)
@@ -137,12 +146,13 @@ bool running_totals_add(struct running_totals *totals, const struct pulse *pulse
         add_step(totals, catalog, pulse->period.kind, pulse->period.median_ns);
 
     struct span part = trace_part(pulse->trace);
+    if (span_length(part) && !pulse->begins_with_first_work)
+        totals->unexamined_ns += most_of(0, part.start_ns - most_of(totals->until_ns, pulse->vitals.capture_start_ns));
+    if (pulse->vitals.capture == CAPTURE_FOLLOWED)
+        totals->until_ns = most_of(totals->until_ns, pulse->vitals.known.end_ns);
     if (!span_length(part))
         return true;
-    int64_t expected_ns = most_of(totals->until_ns, pulse->vitals.capture_start_ns);
-    if (totals->until_ns || !pulse->begins_with_first_work)
-        totals->unexamined_ns += most_of(0, part.start_ns - expected_ns);
-    totals->until_ns = part.end_ns;
+    totals->until_ns = most_of(totals->until_ns, part.end_ns);
     return add_devices(totals, pulse->trace) && add_kernels(totals, pulse->trace);
 }
 

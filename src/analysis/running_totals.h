@@ -16,6 +16,7 @@ struct short_name {
 struct device_key {
     int64_t rank, number;
     struct short_name name;
+    struct short_name id; // its UUID or its PCI address, since each process may call another device 0; or empty
 };
 
 struct device_totals {
@@ -51,7 +52,8 @@ struct device_key device_key_of(const struct catalog *catalog, uint32_t device);
 
 static inline bool device_keys_equal(const struct device_key *a, const struct device_key *b)
 {
-    return a->rank == b->rank && a->number == b->number && strcmp(a->name.text, b->name.text) == 0;
+    return a->rank == b->rank && a->number == b->number && strcmp(a->name.text, b->name.text) == 0 &&
+           strcmp(a->id.text, b->id.text) == 0;
 }
 
 #endif

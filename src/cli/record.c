@@ -136,8 +136,8 @@ static int record_into(int fd, const char *path, struct program *program, const 
         vendors_seen |= atomic_load(&recording.control->vendor_seen[vendor]) ? 1U << vendor : 0;
     // Keeps the trace's lock through any further runs.
     int lock_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    recording_close(&recording, failure != 0);
     signals_restore();
+    recording_close(&recording, failure != 0);
     if (failure)
         unlink(path);
     else if (!is_lost && !counter_runs_replay(counters, program->argv, settings, path, status))

@@ -140,17 +140,16 @@ static bool any_is_running(const struct top *top)
     return false;
 }
 
-static int64_t cpu_ns(void)
-{
-    return (int64_t)clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
-}
-
 static void refresh(struct top *top)
 {
-    int64_t limit_ns = cpu_ns() + CPU_ALLOWANCE_NS;
-    size_t count = top->recordings.count;
-    for (size_t done = 0; done < count && (!done || cpu_ns() < limit_ns); done++)
+    uint64_t cpu_limit_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) + CPU_ALLOWANCE_NS;
+    // A launcher that is stopped keeps us waiting, and the keys with us.
+    uint64_t limit_ns = clock_read_ns(CLOCK_MONOTONIC) + PERIOD_NS / 2;
+    size_t count = top->recordings.count, done = 0;
+    do
         watched_refresh(&top->recordings.items[top->next++ % count]);
+    while (++done < count && clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) < cpu_limit_ns &&
+           clock_read_ns(CLOCK_MONOTONIC) < limit_ns);
 }
 
 static bool follow(struct top *top, bool has_screen)

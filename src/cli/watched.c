@@ -3,13 +3,13 @@
 #include "base/quantity.h"
 #include "launcher/live/live.h"
 #include "spool/futex.h"
+#include "spool/ticks.h"
 #include "store/recovery.h"
 
 #include <errno.h>
 #include <fcntl.h>
 
-// Back ends collect results every 100 ms.
-#define PATIENCE_NS (300 * NS_PER_MS)
+#define STALE_NS (2500 * NS_PER_MS)
 
 static bool open_trace(struct watched *watched, const char *path)
 {
@@ -61,10 +61,12 @@ static bool take_pulse(struct watched *watched)
     struct pulse pulse = {0};
     bool ok = remote_glimpse(&watched->remote, &glimpse) &&
               (watched->reader || open_reader(watched, buffer_bytes(&glimpse))) &&
-              pulse_of_glimpse(&pulse, watched->reader, buffer_bytes(&glimpse), PATIENCE_NS);
+              pulse_of_glimpse(&pulse, watched->reader, buffer_bytes(&glimpse), RESULTS_PATIENCE_NS);
     pulse_close(ok ? &watched->pulse : &pulse);
-    if (ok)
+    if (ok) {
         watched->pulse = pulse;
+        watched->taken_ns = (int64_t)clock_read_ns(CLOCK_MONOTONIC);
+    }
     buffer_free(&glimpse);
     return ok;
 }
@@ -91,7 +93,9 @@ bool watched_refresh(struct watched *watched)
 bool watched_write(struct output *output, const struct terminal *terminal, struct watched *watched, int table_rows)
 {
     struct pulse_view view = {buffer_text(&watched->name), watched->state.size ? buffer_text(&watched->state) : NULL,
-                              table_rows};
+                              table_rows, 0};
+    int64_t age_ns = (int64_t)clock_read_ns(CLOCK_MONOTONIC) - watched->taken_ns;
+    view.age_ns = watched_is_running(watched) && age_ns >= STALE_NS ? age_ns : 0;
     return pulse_text_write(output, terminal, &watched->pulse, &view);
 }
 

@@ -12,6 +12,7 @@ struct watched {
     int trace_fd;         // valid with `reader`
     struct glimpse_reader *reader;
     struct pulse pulse;  // the latest that could be had; or closed
+    int64_t taken_ns;    // on the monotonic clock
     struct buffer state; // where it is not simply running
 };
 

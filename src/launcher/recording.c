@@ -367,6 +367,12 @@ static bool anyone_lingers(struct recording *recording)
     return count_lingering(recording);
 }
 
+static _Noreturn void leave_background(struct recording *recording, bool ok)
+{
+    live_close(&recording->live);
+    _exit(!ok);
+}
+
 static _Noreturn void finish_in_background(struct recording *recording)
 {
     descendants_detach(&recording->descendants);
@@ -381,10 +387,10 @@ static _Noreturn void finish_in_background(struct recording *recording)
             // Whoever deletes the trace now has had it, and its name may be another recording's.
             if (!trace_file_follow(&recording->trace)) {
                 spool_folder_delete(&recording->spool, recording->address.folder);
-                _exit(0);
+                leave_background(recording, true);
             }
             if (!anyone_lingers(recording) || !spool_folder_is_intact(&recording->spool))
-                _exit(!write_end(recording));
+                leave_background(recording, write_end(recording));
         }
         if (asked)
             flush(recording);
@@ -399,7 +405,6 @@ bool recording_finish(struct recording *recording)
     for (; has_children && now_ns() < deadline; has_children = reap_children(recording)) {
         rest(recording, (struct drained){BUSY_BYTES, work(recording).caught_up});
     }
-    live_stop(&recording->live);
     if (!trace_file_keep(&recording->trace)) {
         spool_folder_delete(&recording->spool, recording->address.folder);
         return fail("%s", buffer_text(&recording->trace.mishap));
@@ -408,9 +413,12 @@ bool recording_finish(struct recording *recording)
         return write_end(recording);
     count_lingering(recording);
     flush(recording);
+    live_stop(&recording->live);
     pid_t finisher = fork();
     if (finisher == 0)
         finish_in_background(recording);
+    if (finisher > 0)
+        live_hand_over(&recording->live);
     // With no finisher, the children's records stay in the spool, where readers find them.
     return true;
 }

@@ -75,7 +75,7 @@ static void write_vitals(struct writer *writer)
     const struct vitals *vitals = writer->metrics->vitals;
     bool is_running = writer->metrics->is_running;
     write_single(writer, "running", "1 until the recording has ended.", is_running, 0);
-    write_single(writer, "paused", "1 while no capture is on.", is_running && vitals->is_paused, 0);
+    write_single(writer, "paused", "1 while no capture is on.", is_running && vitals->capture != CAPTURE_ON, 0);
     write_single(writer, "start_time_seconds", "When the recording began, since the Unix epoch.", vitals->start_ns,
                  SECOND_DECIMALS);
     write_single(writer, "seconds_since_progress",
@@ -95,6 +95,8 @@ static void begin_device_sample(const struct writer *writer, const struct device
     if (key->number != VALUE_NULL)
         output_printf(writer->output, ",device=\"%" PRId64 "\"", key->number);
     add_label(writer, "device_name", key->name.text);
+    if (key->id.text[0])
+        add_label(writer, "device_id", key->id.text);
 }
 
 static void write_devices(struct writer *writer)

@@ -46,7 +46,14 @@ static void write_problems(struct paragraph *line, const struct pulse *pulse)
 
 static const char *state_of(const struct pulse *pulse, const struct pulse_view *view)
 {
-    return view->state ? view->state : pulse->vitals.is_paused ? "paused" : "running";
+    return view->state ? view->state : pulse->vitals.capture != CAPTURE_ON ? "paused" : "running";
+}
+
+static void append_name(struct buffer *text, const struct pulse_view *view)
+{
+    buffer_append_text(text, view->name);
+    if (view->age_ns)
+        buffer_printf(text, " (%s ago)", units_long_duration(view->age_ns).text);
 }
 
 static void append_programs(struct buffer *text, const struct catalog *catalog)
@@ -67,7 +74,7 @@ static void write_heading(struct page *page, const struct pulse_view *view)
 {
     const struct vitals *vitals = &page->pulse->vitals;
     struct buffer *text = &page->line.text;
-    buffer_append_text(text, view->name);
+    append_name(text, view);
     paragraph_write(&page->line, STYLE_BOLD);
     append_programs(text, trace_catalog(page->trace));
     buffer_printf(text, "  %s, at %s", state_of(page->pulse, view),
@@ -186,7 +193,8 @@ static bool write_one_line(struct page *page, const struct pulse_view *view)
     const struct pulse *pulse = page->pulse;
     const struct breakdown *breakdown = breakdown_of(page->trace);
     struct buffer *text = &page->line.text;
-    buffer_printf(text, "%s  %s", view->name, state_of(pulse, view));
+    append_name(text, view);
+    buffer_printf(text, "  %s", state_of(pulse, view));
     for (size_t i = 0; breakdown && !is_quiet(pulse) && i < breakdown->devices.count; i++) {
         const struct device_time *time = &breakdown->devices.items[i];
         if (device_span_ns(time))

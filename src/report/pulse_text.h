@@ -11,6 +11,7 @@ struct pulse_view {
     const char *name;
     const char *state; // in place of "running", which a pulse cannot tell; or NULL
     int table_rows;    // of each table; or PULSE_IN_ONE_LINE
+    int64_t age_ns;    // of a pulse that is no longer fresh; or 0
 };
 
 bool pulse_text_write(struct output *output, const struct terminal *terminal, const struct pulse *pulse,

@@ -10,12 +10,20 @@
 
 #include <limits.h>
 
+// Back ends collect results every 100 ms.
+#define RESULTS_PATIENCE_NS INT64_C(300000000)
 #define GLIMPSE_MAGIC UINT64_C(0x3153504d494c4750) // "PGLIMPS1"
+
+enum capture_state {
+    CAPTURE_ON,
+    CAPTURE_STOPPED,  // or none has begun
+    CAPTURE_FOLLOWED, // by another, long enough ago for its results to have come
+};
 
 // Times are on the events' clock, and VALUE_NULL where there is none.
 struct vitals {
     int64_t start_ns, now_ns;
-    int64_t capture_start_ns; // of the latest
+    int64_t capture, capture_start_ns; // the latest, unless they are taken in turn
     // The glimpse has all that was recorded in this time, of what tells whether a device was busy. It may be empty.
     struct span known;
     int64_t progress_ns; // when a result of device work last came
@@ -24,14 +32,14 @@ struct vitals {
     int64_t quiet_since_ns;
     int64_t has_launched;
     int64_t lost_records;
-    int64_t is_paused;
 };
 
 struct glimpse_choice {
     int64_t since_ns;
     int64_t results_since_ns; // no later; for them and their launches
     uint64_t most_results;    // it is shorter where there are more, but a block counts whole
-    bool wants_host_code;     // stacks and launches, even if that makes it shorter
+    // Otherwise it has stacks and launches even if that makes it shorter, and is about the latest capture.
+    bool is_for_totals;
 };
 
 struct glimpse_head {

@@ -10,11 +10,14 @@
 #include <sys/stat.h>
 
 #define ENTRIES_AT_ONCE 512
+#define REMEMBERED_MAX (1U << 16)
+#define REMEMBERED_BYTES_MAX (4U << 20)
 #define UNDEFINED DEFINE_TAG_COUNT
 
 struct wanted_name {
     uint32_t id, tag;
-    size_t offset, size; // of its content
+    size_t offset, size;  // of its content
+    uint64_t entry_count; // that the index had when it was last looked for
 };
 
 static void name_set_free(struct name_set *set)
@@ -37,7 +40,7 @@ static struct wanted_name *name_of(const struct name_set *set, uint32_t id)
 
 static void settle(struct name_set *set, struct wanted_name *name, uint32_t tag, struct bytes content)
 {
-    *name = (struct wanted_name){name->id, tag, set->contents.size, content.size};
+    *name = (struct wanted_name){name->id, tag, set->contents.size, content.size, name->entry_count};
     buffer_append(&set->contents, content.data, content.size);
 }
 
@@ -72,11 +75,38 @@ static void keep_others(struct glimpse_names *names, struct bytes definitions)
             define_bytes(&names->others, (enum definition_tag)header.tag, header.id, content);
 }
 
+// NULL when memory runs out.
+static struct wanted_name *add_name(struct name_set *set, uint32_t id)
+{
+    int64_t *number = array_reserve(&set->list, set->list.count + 1) ? map_slot(&set->numbers, id, 0) : NULL;
+    if (number && !*number) {
+        set->list.items[set->list.count++] = (struct wanted_name){.id = id, .tag = UNDEFINED};
+        *number = (int64_t)set->list.count;
+    }
+    return number ? &set->list.items[*number - 1] : NULL;
+}
+
+static void remember(struct glimpse_names *names)
+{
+    struct name_set *before = &names->before;
+    if (before->list.count > REMEMBERED_MAX || before->contents.size > REMEMBERED_BYTES_MAX)
+        name_set_free(before);
+    for (size_t i = 0; !names->failed && i < names->searched; i++) {
+        const struct wanted_name *name = &names->now.list.items[i];
+        struct wanted_name *kept = add_name(before, name->id);
+        if (kept && (kept->tag != name->tag || !bytes_equal(content_of(before, kept), content_of(&names->now, name))))
+            settle(before, kept, name->tag, content_of(&names->now, name));
+        if (kept)
+            kept->entry_count = names->entry_count;
+    }
+    if (before->contents.failed)
+        name_set_free(before);
+}
+
 bool glimpse_names_begin(struct glimpse_names *names)
 {
-    name_set_free(&names->before);
-    names->before = names->now;
-    names->now = (struct name_set){0};
+    remember(names);
+    name_set_free(&names->now);
     names->searched = 0;
     names->failed = false;
     struct stat status;
@@ -97,16 +127,9 @@ bool glimpse_names_begin(struct glimpse_names *names)
 
 uint32_t glimpse_names_want(struct glimpse_names *names, uint32_t id)
 {
-    struct name_set *set = &names->now;
-    const int64_t *known = id ? map_find(&set->numbers, id, 0) : &(int64_t){0};
-    if (known)
-        return (uint32_t)*known;
-    int64_t *number = array_reserve(&set->list, set->list.count + 1) ? map_slot(&set->numbers, id, 0) : NULL;
-    names->failed |= !number;
-    if (!number)
-        return 0;
-    set->list.items[set->list.count++] = (struct wanted_name){.id = id, .tag = UNDEFINED};
-    return (uint32_t)(*number = (int64_t)set->list.count);
+    const struct wanted_name *name = id ? add_name(&names->now, id) : NULL;
+    names->failed |= id && !name;
+    return name ? (uint32_t)(name - names->now.list.items) + 1 : 0;
 }
 
 // ---- The search
@@ -147,12 +170,13 @@ static void take_from_block(struct glimpse_names *names, struct bytes definition
     missing->count = left;
 }
 
-static bool search(struct glimpse_names *names, id_list *missing)
+// Back to the entry `first`. It leaves in the list those that it has not found.
+static bool search(struct glimpse_names *names, id_list *missing, uint64_t first)
 {
     struct definitions_entry entries[ENTRIES_AT_ONCE];
     array_sort(missing, compare_ids);
-    for (uint64_t end = names->entry_count; end && missing->count;) {
-        size_t count = least_of(end, ENTRIES_AT_ONCE);
+    for (uint64_t end = names->entry_count; end > first && missing->count;) {
+        size_t count = least_of(end - first, ENTRIES_AT_ONCE);
         end -= count;
         if (!read_entries(names, end, count, entries))
             return false;
@@ -179,18 +203,26 @@ static bool is_made_of_ids(uint32_t tag)
 static bool find_round(struct glimpse_names *names)
 {
     struct name_set *set = &names->now;
-    id_list missing = {0};
+    id_list missing = {0}, unsettled = {0};
     size_t first = names->searched, end = names->searched = set->list.count;
+    uint64_t looked_at = names->entry_count;
     bool ok = true;
     for (size_t i = first; ok && i < end; i++) {
         const struct wanted_name *known = name_of(&names->before, set->list.items[i].id);
         if (known && is_final(&names->before, known))
-            settle(set, &set->list.items[i], known->tag, content_of(&names->before, known));
-        else
-            ok = array_push(&missing, set->list.items[i].id);
+            continue;
+        ok = array_push(known ? &unsettled : &missing, set->list.items[i].id);
+        looked_at = known && known->entry_count < looked_at ? known->entry_count : looked_at;
     }
-    ok = ok && search(names, &missing) && !set->contents.failed;
+    ok = ok && search(names, &missing, 0) && search(names, &unsettled, looked_at);
     array_free(&missing);
+    array_free(&unsettled);
+    for (size_t i = first; ok && i < end; i++) {
+        const struct wanted_name *known = name_of(&names->before, set->list.items[i].id);
+        if (known && set->list.items[i].tag == UNDEFINED)
+            settle(set, &set->list.items[i], known->tag, content_of(&names->before, known));
+    }
+    ok = ok && !set->contents.failed;
     for (size_t i = first; ok && i < end; i++) {
         struct bytes parts = content_of(set, &set->list.items[i]);
         for (uint32_t id; is_made_of_ids(set->list.items[i].tag) && bytes_read(&parts, &id, sizeof id);)

@@ -1,6 +1,6 @@
 // Finds the definitions that a glimpse uses in the running trace, and numbers them anew from 1. The work depends on how
-// many it uses, and not on how many the trace has: the search goes back from the newest, and what one glimpse found
-// serves the next.
+// many it uses, and not on how many the trace has: the search goes back from the newest, and what earlier glimpses
+// found is remembered, up to a bound.
 #ifndef STORE_GLIMPSE_NAMES_H
 #define STORE_GLIMPSE_NAMES_H
 

@@ -42,7 +42,7 @@ static void read_twice(int trace_fd, int folder_fd, struct bytes glimpse)
     for (int round = 0; round < 2; round++) {
         struct pulse pulse;
         if (pulse_of_glimpse(&pulse, reader, glimpse, 0) && running_totals_add(&totals, &pulse))
-            pulse_text_write(&output, &terminal, &pulse, &(struct pulse_view){"fuzz", NULL, 3});
+            pulse_text_write(&output, &terminal, &pulse, &(struct pulse_view){"fuzz", NULL, 3, 0});
         pulse_close(&pulse);
     }
     buffer_free(&text);

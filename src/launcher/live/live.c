@@ -47,7 +47,7 @@ static void answer_top(struct live *live)
     int64_t progress_ns = vitals.progress_ns == VALUE_NULL ? vitals.start_ns : vitals.progress_ns;
     // Where nothing has finished for long, the work that hangs was launched around the time when something last did.
     struct glimpse_choice choice = {vitals.known.end_ns - TOP_LENGTH_NS, progress_ns - TOP_LENGTH_NS, TOP_RESULTS_MOST,
-                                    true};
+                                    false};
     struct buffer glimpse = {0};
     char path[PATH_MAX];
     bool has_path = trace_file_follow(captures->trace) && realpath(captures->trace->path, path);
@@ -70,6 +70,11 @@ void live_stop(struct live *live)
 {
     onlooker_wait(&live->stalls.onlooker);
     onlooker_wait(&live->metrics.onlooker);
+}
+
+void live_hand_over(struct live *live)
+{
+    live->metrics.path = NULL;
 }
 
 void live_end(struct live *live)

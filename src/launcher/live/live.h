@@ -22,6 +22,8 @@ bool live_open(struct live *live, struct captures *captures, int folder_fd, cons
 void live_work(struct live *live, bool some_process_lives);
 // Leaves no thread of its own, until the next live_work().
 void live_stop(struct live *live);
+// In the parent, after a fork whose child goes on with the recording.
+void live_hand_over(struct live *live);
 // Call after the last drain.
 void live_end(struct live *live);
 void live_close(struct live *live);

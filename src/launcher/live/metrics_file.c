@@ -31,6 +31,7 @@ static bool replace(struct metrics_file *file, struct trace *trace)
     output_init(&output, destination.fd, file->path);
     ok = ok && prometheus_write(&output, &metrics) && output_flush(&output) && destination_commit(&destination);
     file->inode = ok && fstat(destination.fd, &status) == 0 && S_ISREG(status.st_mode) ? status.st_ino : 0;
+    file->says_running = ok ? !file->has_ended : file->says_running;
     destination_discard(&destination);
     buffer_free(&name);
     return ok;
@@ -64,6 +65,7 @@ static void update(void *context)
                                    : keeps_up      ? PATIENCE_NS
                                                    : 0);
     complain_unless(file, has_pulse && running_totals_add(&file->totals, &pulse));
+    file->has_more = has_pulse && pulse.vitals.capture == CAPTURE_FOLLOWED;
     complain_unless(file, is_ours(file));
     complain_unless(file, replace(file, has_pulse && !file->has_ended ? pulse.trace : NULL));
     pulse_close(&pulse);
@@ -84,7 +86,7 @@ bool metrics_file_begin(struct metrics_file *file)
 static void begin_update(struct metrics_file *file)
 {
     int64_t since_ns = file->totals.until_ns;
-    compactor_glimpse(file->compactor, &(struct glimpse_choice){since_ns, since_ns, METRICS_RESULTS_MOST, false}, "",
+    compactor_glimpse(file->compactor, &(struct glimpse_choice){since_ns, since_ns, METRICS_RESULTS_MOST, true}, "",
                       &file->onlooker.glimpse);
     file->vitals = compactor_vitals(file->compactor);
     onlooker_send(&file->onlooker, update, file);
@@ -93,7 +95,7 @@ static void begin_update(struct metrics_file *file)
 void metrics_file_work(struct metrics_file *file)
 {
     int64_t now_ns = compactor_horizon(file->compactor);
-    if (!file->path || now_ns < file->due_ns || onlooker_is_busy(&file->onlooker))
+    if (!file->path || onlooker_is_busy(&file->onlooker) || (now_ns < file->due_ns && !file->has_more))
         return;
     file->due_ns = now_ns + PERIOD_NS;
     begin_update(file);
@@ -101,16 +103,17 @@ void metrics_file_work(struct metrics_file *file)
 
 void metrics_file_end(struct metrics_file *file)
 {
-    if (!file->path)
-        return;
-    onlooker_wait(&file->onlooker);
-    file->has_ended = true;
-    begin_update(file);
-    onlooker_wait(&file->onlooker);
+    while (file->path && onlooker_comes_back(&file->onlooker) && (!file->has_ended || file->has_more)) {
+        file->has_ended = true;
+        begin_update(file);
+    }
 }
 
 void metrics_file_close(struct metrics_file *file)
 {
     onlooker_close(&file->onlooker);
+    file->has_ended = true;
+    if (file->path && file->says_running)
+        replace(file, NULL);
     running_totals_free(&file->totals);
 }

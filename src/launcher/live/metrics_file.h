@@ -18,6 +18,8 @@ struct metrics_file {
     // For the errand.
     struct vitals vitals;
     bool has_ended;
+    bool has_more;     // a later capture is still to be added
+    bool says_running; // the file that is there
     struct running_totals totals;
     uint64_t inode; // of the file that we left there
     bool has_complained;

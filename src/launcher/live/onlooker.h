@@ -28,6 +28,8 @@ static inline bool onlooker_is_busy(const struct onlooker *onlooker)
 void onlooker_send(struct onlooker *onlooker, void (*errand)(void *context), void *context);
 // For the errand: as pulse_of_glimpse().
 bool onlooker_read(struct onlooker *onlooker, struct pulse *pulse, int64_t patience_ns);
+// Waits for a while. An errand that is stuck on a disk or a full pipe must not keep the trace from being finished.
+bool onlooker_comes_back(const struct onlooker *onlooker);
 void onlooker_wait(struct onlooker *onlooker);
 void onlooker_close(struct onlooker *onlooker);
 

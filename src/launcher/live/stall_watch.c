@@ -66,10 +66,11 @@ static void save_ring(struct stall_watch *watch)
     buffer_free(&path);
 }
 
-static void begin_stall(struct stall_watch *watch, const struct vitals *vitals, int64_t since_ns)
+static void begin_stall(struct stall_watch *watch, const struct vitals *vitals)
 {
+    int64_t since_ns = vitals->quiet_since_ns;
     struct compactor *compactor = watch->captures->compactor;
-    struct figure quiet = units_long_duration(vitals->known.end_ns - since_ns);
+    struct figure quiet = units_long_duration(vitals->now_ns - since_ns);
     watch->stalled_since_ns = since_ns;
     buffer_printf(begin_message(watch), "stall: no device work has finished for %s, at %s of the recording.",
                   quiet.text, units_long_duration(vitals->now_ns - vitals->start_ns).text);
@@ -77,17 +78,20 @@ static void begin_stall(struct stall_watch *watch, const struct vitals *vitals, 
                    "No device work finished for at least %s, from %s on.", quiet.text,
                    units_long_duration(since_ns - vitals->start_ns).text);
     compactor_save_with_stacks(compactor);
-    struct glimpse_choice choice = {vitals->now_ns - SAMPLES_NS, 0, RESULTS_MOST, true};
+    struct glimpse_choice choice = {vitals->now_ns - SAMPLES_NS, 0, RESULTS_MOST, false};
     compactor_glimpse(compactor, &choice, "", &watch->onlooker.glimpse);
     save_ring(watch);
     buffer_append_text(&watch->after, "The program is left running.");
     onlooker_send(&watch->onlooker, print, watch);
 }
 
-static void end_stall(struct stall_watch *watch, const char *how, int64_t now_ns)
+static void end_stall(struct stall_watch *watch, const struct vitals *vitals)
 {
+    bool goes_on = vitals->progress_ns > watch->stalled_since_ns;
     buffer_printf(begin_message(watch), "the stall has ended after %s: %s.",
-                  units_long_duration(now_ns - watch->stalled_since_ns).text, how);
+                  units_long_duration((goes_on ? vitals->progress_ns : vitals->now_ns) - watch->stalled_since_ns).text,
+                  goes_on ? "device work is finishing again"
+                          : "the program has exited, and finished no more device work");
     watch->stalled_since_ns = 0;
     onlooker_send(&watch->onlooker, print, watch);
 }
@@ -97,30 +101,27 @@ void stall_watch_work(struct stall_watch *watch)
     if (!watch->limit_ns)
         return;
     struct vitals vitals = compactor_vitals(watch->captures->compactor);
-    if (vitals.now_ns - watch->looked_ns > ABSENCE_NS)
-        watch->awake_since_ns = vitals.now_ns;
+    if (vitals.quiet_since_ns != watch->quiet_since_ns)
+        watch->absent_ns = 0;
+    else if (vitals.now_ns - watch->looked_ns > ABSENCE_NS)
+        watch->absent_ns += vitals.now_ns - watch->looked_ns;
+    watch->quiet_since_ns = vitals.quiet_since_ns;
     watch->looked_ns = vitals.now_ns;
     if (onlooker_is_busy(&watch->onlooker))
         return;
-    int64_t since_ns = most_of(vitals.quiet_since_ns, watch->awake_since_ns);
     if (watch->stalled_since_ns && vitals.progress_ns > watch->stalled_since_ns)
-        end_stall(watch, "device work is finishing again", vitals.progress_ns);
+        end_stall(watch, &vitals);
     else if (!watch->stalled_since_ns && vitals.quiet_since_ns != VALUE_NULL &&
-             (vitals.known.end_ns - since_ns) / (vitals.has_launched ? 1 : START_UP_FACTOR) >= watch->limit_ns)
-        begin_stall(watch, &vitals, since_ns);
+             (vitals_quiet_ns(&vitals) - watch->absent_ns) / (vitals.has_launched ? 1 : START_UP_FACTOR) >=
+                 watch->limit_ns)
+        begin_stall(watch, &vitals);
 }
 
 void stall_watch_end(struct stall_watch *watch)
 {
-    onlooker_wait(&watch->onlooker);
-    if (!watch->stalled_since_ns)
-        return;
     struct vitals vitals = compactor_vitals(watch->captures->compactor);
-    if (vitals.progress_ns > watch->stalled_since_ns)
-        end_stall(watch, "device work is finishing again", vitals.progress_ns);
-    else
-        end_stall(watch, "the program has exited, and finished no more device work", vitals.now_ns);
-    onlooker_wait(&watch->onlooker);
+    if (watch->stalled_since_ns && onlooker_comes_back(&watch->onlooker))
+        end_stall(watch, &vitals);
 }
 
 void stall_watch_close(struct stall_watch *watch)

@@ -12,8 +12,8 @@ struct stall_watch {
     struct onlooker onlooker;
 
     int64_t looked_ns;
-    int64_t awake_since_ns;   // the launcher has not been stopped since
-    int64_t stalled_since_ns; // or 0
+    int64_t quiet_since_ns, absent_ns; // and for how much of that time the launcher was stopped
+    int64_t stalled_since_ns;          // or 0
     unsigned saves;
     // For the errand.
     struct buffer before, after;

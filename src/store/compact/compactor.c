@@ -311,6 +311,7 @@ static void count_vanished_spools(struct compactor *compactor)
 void compactor_close(struct compactor *compactor, enum ending ending)
 {
     define_ending(compactor, ending);
+    compactor->is_closed = true;
     if (compactor->owns_spool)
         compactor->horizon_ns = compactor->caught_up_ns = now_ns(compactor);
     if (ending != ENDING_STILL_RUNNING)

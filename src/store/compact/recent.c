@@ -78,7 +78,11 @@ void recent_add_block(struct recent *recent, const struct batch *batch, struct b
     if (!recent->most_events || subject == SHELF_COUNT)
         return;
     struct shelf *shelf = &recent->shelves[subject];
-    struct shelved_block added = {NULL, (uint32_t)block.size, (uint32_t)batch->count, {end_ns, 0}};
+    struct shelved_block added = {NULL,
+                                  (uint32_t)block.size,
+                                  (uint32_t)batch->count,
+                                  subject == SHELF_RESULTS && !(KIND_BIT(batch->kind) & KINDS_DEVICE_WORK),
+                                  {end_ns, 0}};
     for (size_t row = 0; batch_has(batch, COL_CORRELATION) && row < batch->count; row++)
         added.reach.correlation = most_of(added.reach.correlation, batch->column[COL_CORRELATION][row]);
     while (shelf->count == SHELF_BLOCKS || shelf->events > recent->most_events ||
@@ -133,11 +137,12 @@ static struct reach copy_shelf(const struct shelf *shelf, struct reach wanted, u
                                struct buffer *out)
 {
     size_t first = shelf->count;
-    for (uint64_t taken = 0; first && taken < most; first--) {
+    for (uint64_t taken = 0, counted = 0; first && taken < most; first--) {
         const struct shelved_block *block = block_at(shelf, first - 1);
-        if (taken >= least && block->reach.ns < wanted.ns && block->reach.correlation <= wanted.correlation)
+        if (counted >= least && block->reach.ns < wanted.ns && block->reach.correlation <= wanted.correlation)
             break;
         taken += block->events;
+        counted += block->is_aside ? 0 : block->events;
     }
     struct reach omitted = shelf->dropped;
     for (size_t i = 0; i < shelf->count; i++) {
@@ -162,7 +167,7 @@ struct left_out_blocks recent_copy(const struct recent *recent, const struct gli
     copy_shelf(&shelves[SHELF_OVERDUE], omitted, 1, most, out);
     struct reach fresh = {most_of(choice->since_ns, omitted.ns), INT64_MAX};
     copy_shelf(&shelves[SHELF_CALLS], fresh, 0, choice->most_results, out);
-    copy_shelf(&shelves[SHELF_STACKS], fresh, 1, choice->wants_host_code ? most : 0, out);
+    copy_shelf(&shelves[SHELF_STACKS], fresh, 1, choice->is_for_totals ? 0 : most, out);
     fresh.ns = choice->since_ns;
     copy_shelf(&shelves[SHELF_RANGES], fresh, 1, most, out);
     copy_shelf(&shelves[SHELF_FRAMES], fresh, FRAMES_LEAST, choice->most_results, out);

@@ -28,6 +28,7 @@ struct reach {
 struct shelved_block {
     uint8_t *data;
     uint32_t size, events;
+    bool is_aside; // results that are no work, such as waits between streams
     struct reach reach;
 };
 

@@ -159,6 +159,7 @@ struct compactor {
     bool owns_spool;   // else it only reads
     bool write_failed; // at some time
     bool out_of_memory;
+    bool is_closed;
 
     struct host_clock clock;
     ARRAY(struct device_clock) device_clocks; // by device id

@@ -30,8 +30,25 @@ struct vitals compactor_vitals(struct compactor *compactor)
         .quiet_since_ns = is_paused || !compactor->first_process_ns ? VALUE_NULL : quiet_ns,
         .has_launched = compactor->first_launch_ns || compactor->progress_ns,
         .lost_records = (int64_t)(losses.no_space + losses.reentry + losses.backend + losses.unwritten),
-        .is_paused = is_paused,
+        .capture = is_paused ? CAPTURE_STOPPED : CAPTURE_ON,
     };
+}
+
+// The one that the totals have reached. Its work may run on until the next begins.
+static void choose_capture(const struct compactor *compactor, int64_t since_ns, struct vitals *vitals)
+{
+    const struct window *capture = compactor->windows.items, *end = capture + compactor->windows.count;
+    if (!compactor->windows.count)
+        return;
+    while (capture + 1 < end && capture[1].start_ns <= since_ns)
+        capture++;
+    int64_t next_ns = capture + 1 < end ? capture[1].start_ns : INT64_MAX;
+    vitals->capture_start_ns = capture->start_ns;
+    vitals->known = (struct span){capture->start_ns, least_of(next_ns, compactor->caught_up_ns)};
+    if (next_ns <= compactor->caught_up_ns - (compactor->is_closed ? 0 : RESULTS_PATIENCE_NS))
+        vitals->capture = CAPTURE_FOLLOWED;
+    else if (capture->stop_ns != INT64_MAX)
+        vitals->capture = CAPTURE_STOPPED;
 }
 
 struct span_list {
@@ -64,6 +81,8 @@ bool compactor_glimpse(struct compactor *compactor, const struct glimpse_choice 
 {
     compactor_save(compactor);
     struct glimpse_head head = {GLIMPSE_MAGIC, .vitals = compactor_vitals(compactor)};
+    if (choice->is_for_totals)
+        choose_capture(compactor, choice->since_ns, &head.vitals);
     snprintf(head.trace_path, sizeof head.trace_path, "%s", trace_path);
     out->size = 0;
     buffer_append(out, &head, sizeof head);
@@ -73,7 +92,7 @@ bool compactor_glimpse(struct compactor *compactor, const struct glimpse_choice 
     head.definitions_size = out->size - sizeof head;
 
     struct span_list spans = {.out = out};
-    if (!head.vitals.is_paused)
+    if (head.vitals.capture == CAPTURE_ON)
         spans_visit_open(compactor, head.vitals.now_ns, list_span, &spans);
     head.open_span_count = spans.count;
 
@@ -83,7 +102,7 @@ bool compactor_glimpse(struct compactor *compactor, const struct glimpse_choice 
     int64_t *from_ns = &head.vitals.known.start_ns;
     *from_ns = most_of(*from_ns, most_of(choice->since_ns, omitted.results.ns));
     // Idle time before work that lacks its launch has no cause.
-    if (choice->wants_host_code && omitted.launches.ns < compactor->progress_ns)
+    if (!choice->is_for_totals && omitted.launches.ns < compactor->progress_ns)
         *from_ns = most_of(*from_ns, omitted.launches.ns);
     if (!out->failed)
         memcpy(out->data, &head, sizeof head);

@@ -267,3 +267,20 @@ def test_a_gap_keeps_its_cause_where_a_part_ends_inside_it(make_trace):
     metrics = Metrics(in_parts(trace, [1000, 3_000_000, 5_000_000, 12_000_000]))
     causes = {cause: round(s * 1e6) for cause, s in metrics.all("device_idle_seconds_total", "cause").items() if s}
     assert causes == {"first_use": 5000, "host": 1000 + 2001 + 2000}
+
+
+def test_a_part_that_begins_in_a_gap_does_not_give_that_to_the_next_batch(make_trace):
+    trace = make_trace("""
+        recording 0 12ms
+        thread main 1
+        stream gpu 7
+        call         main 9ms 1ms vkQueueSubmit correlation=1 flags=launches
+        device_range gpu 10ms 2ms batch correlation=1 detail=1
+        kernel       gpu 11ms 1ms k correlation=1
+        device 1
+        stream other 8
+    """)
+    metrics = Metrics(in_parts(trace, [0, 12_000_000]))
+    causes = {cause: metrics.ns("device_idle_seconds_total", device="0", cause=cause) for cause in ["host", "batch"]}
+    assert causes == {"host": 10_000_000, "batch": 1_000_000}
+    assert metrics.ns("device_idle_seconds_total", device="1", cause="unknown") == 12_000_000

@@ -89,6 +89,10 @@ def test_the_ring_is_saved_under_the_name_that_is_printed():
     result = report("t.gpuline", "kernels")
     assert sum(row["calls"] for row in result["kernels"]) == count
     assert "nothing_slow" not in problems(result)
+    Path("t.gpuline.log").unlink()
+    folder = report(".", "kernels")
+    assert folder["kernels"] == result["kernels"]
+    assert problems(folder)["ignored_file"] == len(list(Path().glob("t.*.gpuline")))
 
 
 @pytest.mark.no_tsan

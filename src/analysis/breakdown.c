@@ -27,6 +27,7 @@ static struct device_time time_of(const struct catalog *catalog, const struct un
         .span = {unions->start_ns, unions->all.reach_ns},
         .steps = SPAN_NONE,
         .paused_ns = unions->paused_ns,
+        .is_silent = !unions->all.begun,
         .busy_ns = unions->all.length_ns,
         .compute_ns = unions->compute.length_ns,
         .communication_ns = unions->communication.length_ns,

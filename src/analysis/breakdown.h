@@ -11,6 +11,7 @@ struct device_time {
     struct span steps; // from the first to the last of the processes that use it, within the part; or SPAN_NONE
     int64_t busy_ns, compute_ns, communication_ns, overlap_ns, copy_ns, render_ns;
     int64_t paused_ns; // within the span: from the last work of each capture to the first of the next
+    bool is_silent;    // only in the middle of a run: the trace has none of its work
 };
 
 // Busy and idle time together.

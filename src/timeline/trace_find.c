@@ -1,10 +1,14 @@
 // Finds the traces that a path holds, tells their formats, and groups the files of one run.
 #include "timeline/trace_inputs.h"
 
+#include "store/recovery.h"
+
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 // JAX writes to plugins/profile/DATE/, and rocprofv3 to pmc_1/HOST/.
 #define SUBFOLDER_DEPTH_MAX 4
@@ -160,6 +164,22 @@ static bool is_named(const struct trace_input *input, const char *pattern)
     return fnmatch(pattern, input->run.files.items->name, FNM_EXTMATCH) == 0;
 }
 
+// As run.2.gpuline is, beside run.gpuline. The name alone could be a rank's.
+static bool was_cut_from(const struct trace_input *input, const struct trace_input *other)
+{
+    const char *name = input->run.files.items->name, *whole = other->run.files.items->name;
+    if (input->run.importer || other->run.importer || !is_named(other, "*.gpuline"))
+        return false;
+    size_t stem = strlen(whole) - strlen("gpuline");
+    if (strncmp(name, whole, stem) != 0 || fnmatch("+([0-9]).gpuline", name + stem, FNM_EXTMATCH) != 0)
+        return false;
+    int fd = open(name, O_RDONLY | O_CLOEXEC);
+    bool is_capture = fd >= 0 && recovery_is_of_a_capture(fd);
+    if (fd >= 0)
+        close(fd);
+    return is_capture;
+}
+
 static const struct trace_input *richer_twin(const struct trace_inputs *inputs, size_t first, size_t index)
 {
     const struct trace_input *input = &inputs->list.items[index];
@@ -168,6 +188,8 @@ static const struct trace_input *richer_twin(const struct trace_inputs *inputs, 
     for (size_t i = first; i < inputs->list.count; i++) {
         const struct trace_input *other = &inputs->list.items[i];
         if (is_jax_copy && i != index && is_named(other, "*.@(xplane.pb|trace.json.gz)"))
+            return other;
+        if (was_cut_from(input, other))
             return other;
         if (!is_same_run(input, other))
             continue;

@@ -205,6 +205,15 @@ static uint32_t busiest_thread(struct device_sweep *sweep, uint32_t process)
     return sweep->longest_calls.items[process].thread;
 }
 
+static void begin_at(struct device_sweep *sweep, int64_t ns)
+{
+    sweep->has_work = true;
+    sweep->now_ns = sweep->second_reach_ns = ns;
+    sweep->last = (struct running){.work.claim = NO_CLAIM, .span = {ns, ns}};
+    for (int role = 0; role < ROLE_COUNT; role++)
+        sweep->furthest[role] = sweep->last;
+}
+
 static void begin_device(struct device_sweep *sweep, size_t place)
 {
     struct trace *trace = sweep->sweeps->trace;
@@ -218,6 +227,8 @@ static void begin_device(struct device_sweep *sweep, size_t place)
     idle->devices.items[place].last_new_work_ns =
         device_times_only_batches(&trace_catalog(trace)->devices.items[id]) ? INT64_MAX : INT64_MIN;
     gap_causes_begin_device(&sweep->gaps, place);
+    if (trace_is_mid_run(trace))
+        begin_at(sweep, sweep->part.start_ns);
 }
 
 // Time in a step is that step's idle time, and no start-up. Returns where the gap before the first work begins.
@@ -241,12 +252,7 @@ static void begin_work(struct device_sweep *sweep, const struct running *first)
 {
     int64_t step_start_ns =
         least_of(sweep->sweeps->idle->breakdown->devices.items[sweep->place].steps.start_ns, first->span.start_ns);
-    sweep->has_work = true;
-    sweep->now_ns = sweep->second_reach_ns =
-        trace_is_mid_run(sweep->sweeps->trace) ? sweep->part.start_ns : begin_lead_in(sweep, first, step_start_ns);
-    sweep->last = (struct running){.work.claim = NO_CLAIM, .span = {sweep->now_ns, sweep->now_ns}};
-    for (int role = 0; role < ROLE_COUNT; role++)
-        sweep->furthest[role] = sweep->last;
+    begin_at(sweep, begin_lead_in(sweep, first, step_start_ns));
     struct span before = {sweep->part.start_ns, least_of(step_start_ns, sweep->gaps.first_untimed_ns)};
     if (before.start_ns >= before.end_ns || sweep->sweeps->idle->breakdown->pauses->is_captured)
         return;
@@ -339,17 +345,19 @@ bool sweep_devices(struct sweeps *sweeps)
     sweep->part = trace_part(sweeps->trace);
     sweep->place = SIZE_MAX;
     sweep->places = allocate(trace_catalog(sweeps->trace)->devices.count, sizeof *sweep->places);
-    for (size_t i = 0; sweep->places && i < breakdown->devices.count; i++)
-        sweep->places[breakdown->devices.items[i].id] = i + 1;
+    for (size_t i = 0; sweep->places && i < breakdown->devices.count; i++) {
+        const struct device_time *time = &breakdown->devices.items[i];
+        if (time->is_silent)
+            sweeps->idle->devices.items[i].total_ns[CAUSE_UNKNOWN] = device_span_ns(time);
+        else
+            sweep->places[time->id] = i + 1;
+    }
     bool ok = others && sweep->places && untimed_work_find(sweeps->trace, sweep->places, others) &&
               lookahead_start(&sweep->others, sorter_read(others)) &&
               work_visit(sweeps->trace, breakdown_filter(sweeps->trace), add_row, sweep) &&
               add_others_before(sweep, (struct sort_key){INT64_MAX, 0, 0});
     if (ok)
         end_device(sweep);
-    for (size_t i = 0; i < breakdown->devices.count; i++)
-        if (!sweeps->idle->devices.items[i].work_count)
-            sweeps->idle->devices.items[i].total_ns[CAUSE_UNKNOWN] = device_span_ns(&breakdown->devices.items[i]);
     array_free(&sweep->last_run_on);
     array_free(&sweep->longest_calls);
     gap_causes_free(&sweep->gaps);

@@ -36,23 +36,31 @@ static bool add_notes(void *context, const struct batch *notes)
     return true;
 }
 
-static struct suspect *suspect_of(const struct search *search, const struct batch *batch, size_t row)
+// Among the suspects; or NULL.
+static const int64_t *place_of(const struct search *search, const struct batch *batch, size_t row)
 {
-    const int64_t *place = map_find(&search->by_launch, search->tracks[batch->column[COL_TRACK][row]].process,
-                                    batch->column[COL_CORRELATION][row]);
-    return place ? &search->suspects.items[*place] : NULL;
+    return map_find(&search->by_launch, search->tracks[batch->column[COL_TRACK][row]].process,
+                    batch->column[COL_CORRELATION][row]);
 }
 
 static bool see_results(void *context, const struct batch *results)
 {
+    struct search *search = context;
     for (size_t row = 0; row < results->count; row++) {
-        struct suspect *suspect = suspect_of(context, results, row);
+        const int64_t *place = place_of(search, results, row);
+        struct suspect *suspect = place ? &search->suspects.items[*place] : NULL;
         // A graph may run one kernel many times. A batch may be named after its work.
         if (suspect && (results->kind == EVENT_DEVICE_RANGE || results->column[COL_NAME][row] == suspect->name))
             suspect->has_ended |= (results->column[COL_FLAGS][row] & FLAG_BAD_TIME) ||
                                   batch_span(results, row).end_ns >= suspect->noted_ns - RESULT_DELAY_NS;
     }
     return true;
+}
+
+// Most back ends learn that a call launches only when it returns.
+static bool open_call_may_launch(int64_t flags)
+{
+    return (flags & FLAG_LAUNCHES) || !(flags & (FLAG_WAITS | FLAG_COMPILES | FLAG_ALLOCATES));
 }
 
 static void offer_open_launch(struct search *search, uint32_t process, struct launch launch)
@@ -65,6 +73,14 @@ static void offer_open_launch(struct search *search, uint32_t process, struct la
     }
 }
 
+// Where calls nest, the outermost is the launch.
+static void offer_own_call(struct suspect *suspect, struct launch launch, int64_t flags)
+{
+    suspect->has_returned = true;
+    if ((flags & FLAG_LAUNCHES) && (!suspect->launch.thread || launch.span.start_ns < suspect->launch.span.start_ns))
+        suspect->launch = launch;
+}
+
 static bool see_calls(void *context, const struct batch *calls)
 {
     struct search *search = context;
@@ -73,13 +89,10 @@ static bool see_calls(void *context, const struct batch *calls)
         struct launch launch = {batch_span(calls, row), (uint32_t)calls->column[COL_TRACK][row],
                                 (uint32_t)calls->column[COL_NAME][row], batch_stack(calls, row)};
         uint32_t process = search->tracks[launch.thread].process;
-        struct suspect *suspect = suspect_of(search, calls, row);
-        if (suspect)
-            suspect->has_returned = true;
-        if (suspect && (flags & FLAG_LAUNCHES) &&
-            (!suspect->launch.thread || launch.span.start_ns < suspect->launch.span.start_ns))
-            suspect->launch = launch;
-        else if (!suspect && open_call_may_launch(flags) && span_is_open(&search->endings[process], launch.span, flags))
+        const int64_t *place = place_of(search, calls, row);
+        if (place)
+            offer_own_call(&search->suspects.items[*place], launch, flags);
+        else if (open_call_may_launch(flags) && span_is_open(&search->endings[process], launch.span, flags))
             offer_open_launch(search, process, launch);
     }
     return true;

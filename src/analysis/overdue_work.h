@@ -5,12 +5,6 @@
 
 #include "timeline/work/work.h"
 
-// Most back ends learn that a call launches only when it returns.
-static inline bool open_call_may_launch(int64_t flags)
-{
-    return (flags & FLAG_LAUNCHES) || !(flags & (FLAG_WAITS | FLAG_COMPILES | FLAG_ALLOCATES));
-}
-
 // Gives the launch and the correlation of each stream's last overdue work, unless it has ended since.
 bool overdue_work_visit(struct trace *trace, work_visitor visit, void *context);
 

@@ -19,6 +19,7 @@ TOP_SECONDS = 10
 RING_MB = 64
 # Ranges are the quickest events, so many of them make the soak short. The fake takes 50 µs for a kernel.
 POCL_RANGES_PER_LAUNCH, FAKE_RANGES_PER_LAUNCH = 20, 250
+SOAK_EVENTS = 1_000_000_000
 SOAK_POINTS = 100
 FAKE_SENSORS = "import sys, telemetry_fakes as f; f.FakeSensors(sys.argv[1]).amdgpu(); print(f.ADDRESS)"
 
@@ -135,7 +136,7 @@ def soak_rows(folder: Path, events: int, env: dict[str, str], name: str) -> Iter
     if env and "device_power_watts" not in metrics:
         raise RuntimeError("the soak had no telemetry")
     yield Row(f"soak on {name}", events / 1e6, "M events", detail=f"in {time.monotonic() - started:.0f} s")
-    # The first fifth fills the ring.
+    # The first fifth fills the ring, and the blocks that the launcher keeps.
     fifth = SOAK_POINTS // 5
     for what in points[0]:
         early, late = ([point[what] for point in part] for part in (points[fifth : 2 * fifth], points[-fifth:]))
@@ -155,6 +156,6 @@ def rows(settings: Settings) -> Iterator[Row]:
     yield Row("the launcher, for each launch", launcher_ns_per_launch(folder / "plain"), "ns")
     with_metrics = launcher_ns_per_launch(folder / "metrics", "--metrics-file", folder / "metrics.prom")
     yield Row("the same with --metrics-file", with_metrics, "ns")
-    events = 1_000_000_000 if settings.full else 100_000_000
-    yield from soak_rows(folder / "fake", events, fake_gpu(folder / "sensors"), "a fake GPU with sensors")
-    yield from soak_rows(folder / "pocl", events, {}, "PoCL")
+    if settings.full:
+        yield from soak_rows(folder / "fake", SOAK_EVENTS, fake_gpu(folder / "sensors"), "a fake GPU with sensors")
+        yield from soak_rows(folder / "pocl", SOAK_EVENTS, {}, "PoCL")

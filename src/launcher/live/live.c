@@ -14,8 +14,8 @@
 bool live_open(struct live *live, struct captures *captures, int folder_fd, const char *metrics_path)
 {
     struct onlooker onlooker = {.trace_fd = captures->trace->fd, .folder_fd = folder_fd};
-    *live = (struct live){captures, folder_fd, .stalls = {captures->plan->stall_ns, captures, onlooker},
-                          .metrics = {metrics_path, captures->compactor, onlooker}};
+    *live = (struct live){captures, folder_fd, .stalls = {captures->plan->stall_ns, captures, .onlooker = onlooker},
+                          .metrics = {metrics_path, captures->compactor, .onlooker = onlooker}};
     compactor_keep_recent(captures->compactor, metrics_path ? METRICS_RESULTS_MOST : RECENT_EVENTS);
     return metrics_file_begin(&live->metrics);
 }

@@ -14,7 +14,7 @@
 #define LAUNCHES_PER_STEP 50
 #define DEPTHS 16
 
-static char names[NAMES][16];
+static char names[NAMES][32];
 
 static __attribute__((noinline)) void launch_from(int depth, struct setup setup) // NOLINT(misc-no-recursion)
 {

@@ -514,7 +514,8 @@ static void announce(const struct rocp_kernel *kernel)
     struct rocp_callback call = {ROCP_CALLBACK_TRACING_KERNEL_DISPATCH, ROCP_KERNEL_DISPATCH_ENQUEUE,
                                  ROCP_CALLBACK_PHASE_ENTER, &payload};
     unsigned listeners = is_submitted_traced ? listeners_of(&call) : 0;
-    require(!(listeners & ~(1U << (buffer.context - FIRST_CONTEXT))), "the fake has external ids for one context");
+    require(!listeners || listeners == 1U << (buffer.context - FIRST_CONTEXT),
+            "the fake has external ids for one context");
     const struct rocp_correlation id = {kernel->correlation_id.internal, kernel->correlation_id.external};
     notify(listeners, (struct rocp_callback){call.kind, call.operation, ROCP_CALLBACK_PHASE_ENTER, &payload}, id);
     notify(listeners, (struct rocp_callback){call.kind, call.operation, ROCP_CALLBACK_PHASE_EXIT, &payload}, id);

@@ -77,6 +77,8 @@ void recent_add_block(struct recent *recent, const struct batch *batch, struct b
     enum shelf_subject subject = subject_of(batch);
     if (!recent->most_events || subject == SHELF_COUNT)
         return;
+    if (subject == SHELF_RESULTS)
+        recent->last_result_ns = most_of(recent->last_result_ns, end_ns);
     struct shelf *shelf = &recent->shelves[subject];
     struct shelved_block added = {NULL,
                                   (uint32_t)block.size,

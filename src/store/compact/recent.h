@@ -43,6 +43,7 @@ struct shelf {
 struct recent {
     uint64_t most_events; // on a shelf
     struct shelf shelves[SHELF_COUNT];
+    int64_t last_result_ns;      // the latest end of any
     struct buffer clock_samples; // as definitions
     int index_fd;
     uint64_t index_size;

@@ -21,11 +21,14 @@ struct vitals compactor_vitals(struct compactor *compactor)
     bool is_paused = capture.stop_ns != INT64_MAX;
     int64_t began_ns = most_of(compactor->first_process_ns, compactor->first_launch_ns);
     int64_t quiet_ns = most_of(capture.start_ns, most_of(compactor->progress_ns, began_ns));
+    // A launcher that is behind may not catch up for long, and what it has read is still worth showing.
+    int64_t read_ns =
+        most_of(compactor->caught_up_ns, least_of(compactor->recent.last_result_ns, compactor->horizon_ns));
     return (struct vitals){
         .start_ns = compactor->clock.knots[0].ns,
         .now_ns = compactor->horizon_ns,
         .capture_start_ns = capture.start_ns,
-        .known = {capture.start_ns, least_of(capture.stop_ns, compactor->caught_up_ns)},
+        .known = {capture.start_ns, least_of(capture.stop_ns, read_ns)},
         .progress_ns = compactor->progress_ns ? compactor->progress_ns : VALUE_NULL,
         .quiet_since_ns = is_paused || !compactor->first_process_ns ? VALUE_NULL : quiet_ns,
         .has_launched = compactor->first_launch_ns || compactor->progress_ns,
